@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.25)
+project(tarn LANGUAGES C)
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+
+option(TARN_TESTS "Build the unit tests and the tools that tests use" OFF)
+set(TARN_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(
+    -Wall -Wextra -Werror -Wconversion -Wshadow -Wformat=2 -Wvla -Wundef -Wstrict-prototypes
+    -Wmissing-prototypes -Wimplicit-fallthrough -Wno-unused-parameter -Wno-format-truncation
+    -fstack-protector-strong)
+if(TARN_SANITIZE)
+    add_compile_options(-O1 -fsanitize=${TARN_SANITIZE} -fno-sanitize-recover=all
+                        -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=${TARN_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
+    libuv libmicrohttpd libcurl sqlite3 jansson yaml-0.1 libzstd liblz4 snappy zlib libisal
+    libxxhash)
+
+file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c)
+list(FILTER SOURCES EXCLUDE REGEX "/src/cli/main\\.c$")
+add_library(tarn_core STATIC ${SOURCES})
+target_include_directories(tarn_core PUBLIC src)
+target_link_libraries(tarn_core PUBLIC PkgConfig::LIBRARIES Threads::Threads m)
+
+if(EXISTS ${CMAKE_SOURCE_DIR}/src/cli/main.c)
+    add_executable(tarn src/cli/main.c)
+    target_link_libraries(tarn PRIVATE tarn_core)
+endif()
+
+if(TARN_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()
