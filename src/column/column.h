@@ -1,0 +1,171 @@
+/* Values of one field, in Arrow's memory layout. A batch of rows is a struct column.
+ *
+ *   validity  one bit a slot, lowest first, set where the slot has a value; always present
+ *   offsets   strings, binaries, lists and maps: length + 1 int32s into `values` or the children
+ *   values    booleans: one bit a slot; strings and binaries: the bytes; else field_width() a slot
+ *
+ * Bits past `length` are 0. A null slot holds zeros, or an empty range. A struct's children have a
+ * slot for each of its slots, null where it is null. A map's keys and values are its two children.
+ *
+ * While a column is built, a struct's children may fall behind it, so that an absent field costs
+ * nothing: column_pad() a child before appending to it, and column_finish() the batch before
+ * reading it. Builders keep each column below 2 GiB. One thread at a time. */
+#pragma once
+
+#include "base/buf.h"
+#include "column/schema.h"
+
+struct column {
+    const struct field *field; /* borrowed */
+    size_t width;              /* field_width(field) */
+    size_t length;
+    size_t null_count;
+    struct buf validity;
+    struct buf offsets;
+    struct buf values;
+    struct column *children; /* one for each child of `field` */
+};
+
+void column_init(struct column *column, const struct field *field);
+void column_free(struct column *column);
+
+/* Keeps the first `length` slots, and the memory. Children that are shorter stay as they are. */
+void column_truncate(struct column *column, size_t length);
+
+void column_append_nulls(struct column *column, size_t count);
+
+/* Pads every struct's children to its length, at every depth. */
+void column_finish(struct column *column);
+
+/* The bytes in use, children included. */
+size_t column_bytes(const struct column *column);
+
+/* Appends nulls up to `length` slots. */
+static inline void column_pad(struct column *column, size_t length)
+{
+    if (UNLIKELY(column->length < length))
+        column_append_nulls(column, length - column->length);
+}
+
+static inline bool bits_get(const uint8_t *bits, size_t index)
+{
+    return bits[index / 8] >> (index % 8) & 1;
+}
+
+/* Appends to a bitmap that holds `count` bits. */
+static inline void bits_append(struct buf *bits, size_t count, bool value)
+{
+    if (count % 8 == 0)
+        buf_put_byte(bits, 0);
+    bits->data[count / 8] |= (uint8_t)(value << (count % 8));
+}
+
+/* Ends a slot that has a value. For a struct this is the whole of appending. */
+static inline void column_append_valid(struct column *column)
+{
+    bits_append(&column->validity, column->length, true);
+    column->length++;
+}
+
+/* Ends a string or binary whose bytes the caller has put in `values`. */
+static inline void column_end_bytes(struct column *column)
+{
+    buf_put_le32(&column->offsets, (uint32_t)column->values.size);
+    column_append_valid(column);
+}
+
+/* Ends a list or map whose elements, nulls too, the caller has appended to the children. */
+static inline void column_end_list(struct column *column)
+{
+    buf_put_le32(&column->offsets, (uint32_t)column->children[0].length);
+    column_append_valid(column);
+}
+
+static inline void column_append_boolean(struct column *column, bool value)
+{
+    bits_append(&column->values, column->length, value);
+    column_append_valid(column);
+}
+
+static inline void column_append_int32(struct column *column, int32_t value)
+{
+    buf_put_le32(&column->values, (uint32_t)value);
+    column_append_valid(column);
+}
+
+static inline void column_append_int64(struct column *column, int64_t value)
+{
+    buf_put_le64(&column->values, (uint64_t)value);
+    column_append_valid(column);
+}
+
+static inline void column_append_double(struct column *column, double value)
+{
+    buf_put(&column->values, &value, sizeof value);
+    column_append_valid(column);
+}
+
+/* A value of any type that has a width. */
+static inline void column_append_fixed(struct column *column, const void *value)
+{
+    buf_put(&column->values, value, column->width);
+    column_append_valid(column);
+}
+
+/* A null slice appends a null. */
+static inline void column_append_bytes(struct column *column, struct slice value)
+{
+    if (value.data == NULL) {
+        column_append_nulls(column, 1);
+        return;
+    }
+    buf_put_slice(&column->values, value);
+    column_end_bytes(column);
+}
+
+static inline bool column_is_valid(const struct column *column, size_t slot)
+{
+    return bits_get(column->validity.data, slot);
+}
+
+/* Where the slot's bytes or elements start. `slot` may be the length. */
+static inline size_t column_offset(const struct column *column, size_t slot)
+{
+    return load_le32(column->offsets.data + slot * 4);
+}
+
+static inline bool column_boolean(const struct column *column, size_t slot)
+{
+    return bits_get(column->values.data, slot);
+}
+
+static inline const uint8_t *column_fixed(const struct column *column, size_t slot)
+{
+    return column->values.data + slot * column->width;
+}
+
+static inline int32_t column_int32(const struct column *column, size_t slot)
+{
+    return (int32_t)load_le32(column->values.data + slot * 4);
+}
+
+static inline int64_t column_int64(const struct column *column, size_t slot)
+{
+    return (int64_t)load_le64(column->values.data + slot * 8);
+}
+
+static inline double column_double(const struct column *column, size_t slot)
+{
+    double value;
+    memcpy(&value, column->values.data + slot * 8, sizeof value);
+    return value;
+}
+
+/* A null slice for a null. */
+static inline struct slice column_slice(const struct column *column, size_t slot)
+{
+    if (!column_is_valid(column, slot))
+        return SLICE_NULL;
+    size_t start = column_offset(column, slot);
+    return slice_of(column->values.data + start, column_offset(column, slot + 1) - start);
+}
