@@ -1,0 +1,160 @@
+/* The log: appends for all topics, made durable together, and the hot records that they leave.
+ * Any thread may call. Only functions that say so block; the others take a short lock. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+#include "base/list.h"
+
+struct clock;
+struct fs;
+struct meta;
+struct store;
+
+struct log;
+struct log_topic; /* valid from log_add_topic() to log_free_topic() */
+
+struct log_listener {
+    /* On the WAL thread, with no lock held, after new records became readable and before their
+     * append is answered. `owner` is what log_add_topic() was given. Must not block. */
+    void (*appended)(void *owner);
+};
+
+struct log_options {
+    struct fs *fs;
+    const char *dir;
+    struct meta *meta;
+    struct store *store;
+    const struct clock *clock;
+    struct log_listener listener;
+    size_t segment_bytes;
+    uint64_t wal_bytes_max; /* beyond it the oldest hot batches move to log files in the store */
+    uint64_t hot_bytes_max; /* beyond it appends wait for tiering */
+};
+
+/* Start-up, all blocking: open, add every topic that the metadata lists, then recover. Recovery
+ * drops records that are cold already or belong to no topic, and starts the WAL thread. */
+MUST_USE bool log_open(const struct log_options *options, struct log **out, struct error *err);
+MUST_USE bool log_recover(struct log *log, struct error *err);
+
+/* Answers every append, and saves what makes the next start quick. Topics are freed afterwards. */
+void log_stop(struct log *log);
+void log_close(struct log *log);
+
+/* `cold_offsets` has the first offset that is not tiered for each partition, or is NULL for zeros.
+ * Ids are never reused. */
+struct log_topic *log_add_topic(struct log *log, int64_t topic_id, int32_t partition_count,
+                                int64_t cold_sequence, const int64_t *cold_offsets, void *owner);
+
+/* Call once the deletion is durable: drops the hot records, and refuses later appends. */
+void log_drop_topic(struct log_topic *topic);
+
+/* No append or view may still name it. The listener hears of it no more. */
+void log_free_topic(struct log_topic *topic);
+
+/* One Kafka record batch that passed validation. */
+struct log_batch {
+    struct log_topic *topic;
+    int32_t partition;
+    struct slice bytes;
+    uint32_t plain_size;      /* of its records, decompressed */
+    int64_t max_timestamp_ms; /* of its records, whatever its header claims */
+
+    /* Set by the log. A repeated batch gets the offset of its first copy; a refused one, -1. */
+    int64_t base_offset;
+    enum error_code refusal; /* ERROR_NONE, ERROR_NOT_FOUND, or one of the producer errors */
+};
+
+/* The latest value of a key is kept for ever; a null value removes it. */
+struct log_state {
+    struct slice key;
+    struct slice value;
+};
+
+/* The batches that are not refused, and the states, become durable and visible all together or not
+ * at all. States are kept only if no batch is refused. Borrowed until `done` is called. */
+struct log_append {
+    struct log_batch *batches;
+    size_t batch_count;
+    const struct log_state *states;
+    size_t state_count;
+
+    /* On the WAL thread; must not block. `err` is NULL, or why nothing is acknowledged. */
+    void (*done)(struct log_append *append, const struct error *err);
+    struct list link; /* the log's */
+};
+
+/* Appends take effect, and are answered, in the order of these calls. */
+void log_append(struct log *log, struct log_append *append);
+
+/* False if the key has no value. */
+bool log_get_state(struct log *log, struct slice key, struct buf *value);
+
+/* An id that no producer has had. May block. */
+MUST_USE bool log_new_producer_id(struct log *log, int64_t *out, struct error *err);
+
+/* The hot records of a partition, or of a topic, are [begin, end). */
+struct log_span {
+    int64_t begin;
+    int64_t end;
+};
+
+struct log_span log_offsets(struct log_topic *topic, int32_t partition);
+
+struct log_backlog {
+    struct log_span sequences; /* `end` never splits an append */
+    uint64_t stored_bytes;
+    uint64_t plain_bytes;
+    int64_t oldest_append_ms; /* wall time; meaningful unless `sequences` is empty */
+};
+
+struct log_backlog log_backlog(struct log_topic *topic);
+
+/* Appends whole batches, from the one that holds `offset`, as long as they fit in `bytes_max`; the
+ * first one always if `at_least_one`. ERROR_OUT_OF_RANGE if the offset is not hot, or is past the
+ * end. Blocks. */
+MUST_USE bool log_read(struct log_topic *topic, int32_t partition, int64_t offset, size_t bytes_max,
+                       bool at_least_one, struct buf *out, struct error *err);
+
+/* The base offset of the first hot batch with a timestamp of `timestamp_ms` or later, or -1. */
+int64_t log_find_time(struct log_topic *topic, int32_t partition, int64_t timestamp_ms);
+
+/* The largest timestamp among the partition's hot records, or INT64_MIN. */
+int64_t log_max_time(struct log_topic *topic, int32_t partition);
+
+/* A hot batch. Its records have consecutive offsets and consecutive sequences. */
+struct log_entry {
+    int32_t partition;
+    uint32_t record_count;
+    int64_t offset;
+    int64_t sequence;
+    uint32_t plain_size;
+    bool ends_append; /* it is the topic's last batch of its append */
+};
+
+/* Hot batches in sequence order, which stay readable until the view is closed, even if they are
+ * trimmed meanwhile. One thread at a time. */
+struct log_view;
+
+/* The batches that are still hot and whose first sequence lies in `sequences`. */
+struct log_view *log_view_open(struct log_topic *topic, struct log_span sequences);
+size_t log_view_count(const struct log_view *view);
+const struct log_entry *log_view_entry(const struct log_view *view, size_t index);
+
+/* Appends the batch, with its base offset set and its checksum verified. Blocks. */
+MUST_USE bool log_view_read(struct log_view *view, size_t index, struct buf *out,
+                            struct error *err);
+void log_view_close(struct log_view *view);
+
+/* Call once all records below `sequence` are durably cold. Their space is reclaimed later. */
+void log_trim(struct log_topic *topic, int64_t sequence);
+
+struct log_status {
+    uint64_t hot_bytes; /* as stored, in the WAL and in log files */
+    uint64_t wal_bytes; /* on disk, spare segments included */
+    bool wants_tiering; /* space is short, so tier whatever is hot, due or not */
+    bool throttling;    /* appends are waiting for that */
+    struct error fault; /* why appends fail just now; ERROR_NONE if they do not */
+};
+
+void log_status(struct log *log, struct log_status *out);

@@ -1,0 +1,25 @@
+/* One Tarn process: opens the layers in order, serves, and closes them in reverse. */
+#pragma once
+
+#include "base/error.h"
+
+struct server_options {
+    const char *data_dir;
+    const char *kafka_address; /* HOST:PORT; port 0 picks a free one */
+    const char *http_address;
+    const char *advertise_kafka; /* HOST:PORT, or NULL for the address that a client reached */
+    const char *advertise_http;  /* a URL, or NULL likewise */
+    bool allow_anonymous;        /* needed to listen beyond loopback */
+    uint64_t memory_bytes;
+
+    bool auto_create_topics;
+    int32_t default_partition_count;
+
+    uint64_t wal_segment_bytes;
+    uint64_t wal_bytes_max;
+    uint64_t hot_bytes_max;
+    uint64_t tier_bytes; /* a topic is tiered once it has this many hot bytes, decompressed */
+};
+
+/* Prints the ready line, and returns after SIGINT or SIGTERM once everything has stopped. */
+MUST_USE bool server_run(const struct server_options *options, struct error *err);

@@ -1,0 +1,205 @@
+/* Topics, as protocols see them: append, read and snapshot, with hot and cold hidden.
+ * Any thread may call. Functions that say "blocks" wait for disk or SQL, or do heavy work, so event
+ * loops hand them to a pool; the others take a short lock at most. */
+#pragma once
+
+#include "base/uuid.h"
+#include "column/schema.h"
+#include "log/log.h"
+#include "policy/settings.h"
+#include "table/served.h"
+
+#define TOPIC_NAME_BYTES_MAX 249
+#define TOPIC_PARTITIONS_MAX 100000
+
+struct topics; /* all of them */
+
+/* Counted: each function that returns a topic gives a reference, for topic_release(). A topic that
+ * was deleted stays valid while it is held, and its operations fail with ERROR_NOT_FOUND. */
+struct topic;
+
+/* Constant for the life of a topic. */
+struct topic_identity {
+    int64_t id;
+    struct uuid uuid;
+    const char *name;
+    const char *flat_name; /* its table under mergedset, hotset and coldset */
+
+    /* Its own table. Where that name is taken or reserved, "mergedset" and the flat name. */
+    const char *table_namespace;
+    const char *table_name;
+};
+
+struct topic *topic_retain(struct topic *topic);
+void topic_release(struct topic *topic);
+
+const struct topic_identity *topic_identity(const struct topic *topic);
+int32_t topic_partition_count(struct topic *topic);
+
+/* A copy, for settings_free(). */
+void topic_settings(struct topic *topic, struct settings *out);
+
+/* ---- Finding, creating and changing ---- */
+
+/* Each is NULL if there is none. */
+struct topic *topics_find(struct topics *topics, struct slice name);
+struct topic *topics_find_by_uuid(struct topics *topics, struct uuid uuid);
+struct topic *topics_find_table(struct topics *topics, const char *table_namespace,
+                                const char *table_name, enum table_view *view);
+
+/* In order of name. */
+struct topic_list {
+    struct topic **items;
+    size_t count;
+};
+
+struct topic_list topics_list(struct topics *topics);
+void topic_list_free(struct topic_list *list);
+
+/* The namespace that holds this view of every topic: "mergedset", "hotset" or "coldset". */
+const char *topic_view_namespace(enum table_view view);
+
+/* Kafka's rules; ERROR_INVALID_NAME. */
+MUST_USE bool topic_check_name(struct slice name, struct error *err);
+
+struct topic_request {
+    struct slice name;
+    int32_t partition_count; /* -1 for the server's num.partitions */
+    const struct setting *settings;
+    size_t setting_count;
+    bool validate_only; /* then `*out` is NULL */
+};
+
+/* ERROR_EXISTS, ERROR_INVALID_NAME (a collision of '.' with '_' too), ERROR_INVALID_PARTITIONS or
+ * ERROR_INVALID_SETTING. Blocks. */
+MUST_USE bool topics_create(struct topics *topics, const struct topic_request *request,
+                            struct topic **out, struct error *err);
+
+/* The server's auto.create.topics.enable and num.partitions. */
+bool topics_auto_create(const struct topics *topics);
+int32_t topics_default_partition_count(const struct topics *topics);
+
+/* The same on every start with this data. */
+struct uuid topics_cluster_id(const struct topics *topics);
+
+/* All of the changes, or none. Blocks. */
+MUST_USE bool topic_alter(struct topic *topic, const struct setting *changes, size_t count,
+                          struct error *err);
+
+/* Removes the topic, its records and its tables. Blocks. */
+MUST_USE bool topic_delete(struct topic *topic, struct error *err);
+
+/* ---- Writing ---- */
+
+/* Checks the partition (ERROR_NOT_FOUND), the size (ERROR_TOO_LARGE) and every record of one batch
+ * (batch_validate()'s errors), and fills `out`, which borrows `bytes` and the topic. Blocks only to
+ * decompress. */
+MUST_USE bool topic_prepare_batch(struct topic *topic, int32_t partition, struct slice bytes,
+                                  struct log_batch *out, struct error *err);
+
+/* See log_append(). */
+void topics_append(struct topics *topics, struct log_append *append);
+
+/* Blocks. */
+MUST_USE bool topics_new_producer_id(struct topics *topics, int64_t *out, struct error *err);
+
+/* ---- Reading ---- */
+
+/* start <= hot <= end. Reading below `hot` is a replay, and so is slower. */
+struct topic_offsets {
+    int64_t start;
+    int64_t hot;
+    int64_t end;
+};
+
+/* ERROR_NOT_FOUND for a partition that is not there. */
+MUST_USE bool topic_offsets(struct topic *topic, int32_t partition, struct topic_offsets *out,
+                            struct error *err);
+
+struct topic_read {
+    int32_t partition;
+    int64_t offset;
+    size_t bytes_max;
+    bool at_least_one; /* give the first batch even if it passes `bytes_max` */
+};
+
+/* Appends whole record batches; the first may start before the offset. Nothing at the end offset,
+ * and ERROR_OUT_OF_RANGE outside [start, end]. Blocks. */
+MUST_USE bool topic_read(struct topic *topic, const struct topic_read *read, struct buf *out,
+                         struct error *err);
+
+/* Both are -1 where no record matches. */
+struct topic_position {
+    int64_t offset;
+    int64_t timestamp_ms;
+};
+
+/* The first record whose timestamp is `timestamp_ms` or later. Blocks. */
+MUST_USE bool topic_find_time(struct topic *topic, int32_t partition, int64_t timestamp_ms,
+                              struct topic_position *out, struct error *err);
+
+/* The first record that has the partition's largest timestamp. Blocks. */
+MUST_USE bool topic_find_max_time(struct topic *topic, int32_t partition,
+                                  struct topic_position *out, struct error *err);
+
+/* Hears of new records in any partition, and of the topic's deletion. Watch first and then look, so
+ * that nothing is missed. `wake` runs on any thread under a lock: it may only signal. */
+struct topic_watch {
+    void (*wake)(struct topic_watch *watch);
+    struct list link;
+};
+
+void topic_watch(struct topic *topic, struct topic_watch *watch);
+
+/* Once this returns, `wake` is not running and will not run. */
+void topic_unwatch(struct topic *topic, struct topic_watch *watch);
+
+/* ---- Tables: all of these block ---- */
+
+/* A snapshot with every record that was acknowledged before the call. */
+MUST_USE bool topic_load_table(struct topic *topic, struct table_address address,
+                               struct table_loaded *out, struct error *err);
+
+/* Opens a file that a snapshot, served now or within tarn.table.snapshot.ms, names. Any other
+ * `path`, whatever it holds, is ERROR_NOT_FOUND. */
+MUST_USE bool topic_open_object(struct topic *topic, struct table_address address, const char *path,
+                                struct table_object **out, struct error *err);
+
+/* Visits the files of the current snapshot, in no order. */
+MUST_USE bool topic_list_objects(struct topic *topic, struct table_address address,
+                                 table_object_visitor *visit, void *context, struct error *err);
+
+/* Tiers and publishes all that was acknowledged before the call. */
+MUST_USE bool topic_flush(struct topic *topic, struct error *err);
+
+/* Converts the cold records again, under today's settings. */
+MUST_USE bool topic_rebuild(struct topic *topic, struct error *err);
+
+/* ---- Reporting ---- */
+
+struct topic_report {
+    int64_t hot_records;
+    uint64_t hot_bytes;
+    int64_t cold_records;
+    uint64_t cold_bytes;
+    size_t cold_files;
+    int64_t last_commit_ms; /* 0 if nothing was tiered yet */
+    bool rebuilding;
+    struct error fault; /* why tiering fails just now; ERROR_NONE if it does not */
+};
+
+void topic_report(struct topic *topic, struct topic_report *out);
+
+/* The table's columns as of now, for schema_free(). Blocks. */
+MUST_USE bool topic_table_schema(struct topic *topic, struct schema **out, struct error *err);
+
+/* Where the cold table can be read with Tarn switched off. The caller frees it. */
+char *topic_cold_location(struct topic *topic);
+
+struct topics_report {
+    struct log_status log;
+    size_t memory_used;
+    size_t memory_limit;
+};
+
+void topics_report(struct topics *topics, struct topics_report *out);

@@ -1,0 +1,26 @@
+import random
+
+import pytest
+
+from harness import DATA, SEED
+from harness.server import Server
+
+
+@pytest.fixture
+def server(tmp_path):
+    """A running server with default settings, which must stop cleanly."""
+    with Server(tmp_path) as running:
+        yield running
+
+
+@pytest.fixture
+def rng():
+    print(f"seed {SEED}; TARN_TEST_SEED picks another")
+    return random.Random(SEED)
+
+
+@pytest.fixture
+def public_data():
+    if not DATA.is_dir():
+        pytest.skip("the public data is absent; TARN_TEST_DATA names its folder")
+    return DATA

@@ -1,0 +1,25 @@
+"""What the Python tests, the demo and the benchmarks share: the server and its peers."""
+
+import os
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+
+# The optimized server, unless TARN_BINARY names another build.
+TARN = Path(os.environ.get("TARN_BINARY", ROOT / "build" / "tarn"))
+
+# The sanitized build's test tools and preload libraries.
+TOOLS = ROOT / "build" / "checked" / "tests"
+
+# Public data that is not part of the project. Tests that need it skip where it is absent.
+DATA = Path(os.environ.get("TARN_TEST_DATA", ROOT.parent / "shared" / "data"))
+
+SEED = int(os.environ.get("TARN_TEST_SEED", "1"))
+
+# No AWS library may look for a metadata service, or find real credentials.
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_ACCESS_KEY_ID="test",
+    AWS_SECRET_ACCESS_KEY="test",
+    AWS_REGION="us-east-1",
+)
