@@ -1,0 +1,39 @@
+/* The Kafka broker: serves Kafka's protocol over the topics, on an event loop of its own. */
+#pragma once
+
+#include "base/error.h"
+
+#define BROKER_REQUEST_BYTES_MAX (100 * MIB)
+#define BROKER_FETCH_BYTES_MAX (16 * MIB) /* of records in one answer, whatever a client asks */
+#define BROKER_CONNECTIONS_MAX 10000
+#define BROKER_IDLE_MS 600000   /* with no request in flight and no byte received */
+#define BROKER_STALLED_MS 30000 /* with no progress inside a request, or in taking an answer */
+
+/* Per connection. Past either, it is not read until answers have left. */
+#define BROKER_IN_FLIGHT_REQUESTS_MAX 1024
+#define BROKER_IN_FLIGHT_BYTES_MAX (16 * MIB)
+
+struct budget;
+struct pool;
+struct topics;
+
+struct broker;
+
+/* All that the pointers name is borrowed until broker_close() returns. */
+struct broker_options {
+    struct topics *topics;
+    int listen_fd;         /* from address_listen(); the broker closes it, even if opening fails */
+    const char *advertise; /* HOST:PORT, or NULL for the address that each client reached */
+    struct budget *budget; /* for requests and answers */
+    struct pool *quick_pool; /* decompression and hot reads */
+    struct pool *slow_pool;  /* replay, searches by time, creating topics */
+};
+
+/* Serves from the moment that it returns. */
+MUST_USE bool broker_open(const struct broker_options *options, struct broker **out,
+                          struct error *err);
+
+/* Stops accepting and reading, answers the requests in flight, and frees everything. It waits for
+ * the appends and the jobs that it has begun, so the log and both pools must still be running, and
+ * a throttled append must get its answer. NULL is allowed. */
+void broker_close(struct broker *broker);
