@@ -1,0 +1,54 @@
+/* Reads ranges of rows from a Parquet file, ours or another writer's, into columns.
+ *
+ * The bytes are untrusted. Damage is ERROR_CORRUPT, a size past a limit below is ERROR_TOO_LARGE,
+ * and a feature that we lack is ERROR_UNSUPPORTED; errors of the source pass through. Pages are
+ * checked against their checksums where they have them, as ours do. The format gives the footer
+ * and the page headers none. One thread at a time. */
+#pragma once
+
+#include "column/column.h"
+
+#define PARQUET_FOOTER_BYTES_MAX (256 * MIB)   /* and of one offset index */
+#define PARQUET_FIELDS_MAX 200000              /* nodes of the file's schema */
+#define PARQUET_DEPTH_MAX 250                  /* of those nodes; a list or map takes two */
+#define PARQUET_PAGE_BYTES_MAX GIB             /* stored or decoded */
+#define PARQUET_PAGE_VALUES_MAX (256 * MIB)    /* nulls included */
+#define PARQUET_COLUMN_BYTES_MAX (2 * GIB - 1) /* in one buffer of the caller's column */
+
+struct parquet_reader;
+
+struct parquet_source {
+    uint64_t size;
+    /* Fills `to` or fails. The range always lies within the file. */
+    bool (*read)(void *context, uint64_t offset, size_t size, void *to, struct error *err);
+    void *context;
+};
+
+/* A source over bytes in memory, which it borrows together with `*file`. */
+struct parquet_source parquet_source_of(struct slice *file);
+
+/* Reads the footer. The source's context must outlast the reader. */
+MUST_USE bool parquet_reader_open(struct parquet_source source, struct parquet_reader **out,
+                                  struct error *err);
+void parquet_reader_close(struct parquet_reader *reader);
+
+uint64_t parquet_reader_rows(const struct parquet_reader *reader);
+
+/* A value of the footer's key-value metadata, or a null slice. The reader owns it. */
+struct slice parquet_reader_property(const struct parquet_reader *reader, const char *key);
+
+/* A required struct with id 0, which the reader owns. Where the file has no field ids, they count
+ * from 1, parents before children. Types that Iceberg lacks become the nearest that holds every
+ * value, but that nanoseconds are rounded down to microseconds. */
+const struct field *parquet_reader_schema(const struct parquet_reader *reader);
+
+/* Appends rows of the top-level field that has the id of `column->field` to a finished column,
+ * and leaves it finished. Nested fields are matched by id too. What the file lacks reads as null;
+ * another type under the same id is ERROR_INVALID, and rows past the end are ERROR_OUT_OF_RANGE.
+ * After a failure the column is as it was, and the reader still works. */
+MUST_USE bool parquet_read(struct parquet_reader *reader, struct column *column, uint64_t first_row,
+                           size_t row_count, struct error *err);
+
+/* Roughly the memory held: the footer and, for each leaf that was read, the offset index and
+ * dictionary of one row group, and at most one page. */
+size_t parquet_reader_memory(const struct parquet_reader *reader);
