@@ -1,0 +1,53 @@
+/* Renders a manifest of Parquet data files: format version 2, unpartitioned.
+ * The same input gives the same bytes. A `location` has no slash at its end, and a `path` is
+ * relative to it. */
+#pragma once
+
+#include "base/buf.h"
+#include "column/schema.h"
+#include "column/stats.h"
+
+/* The values are the format's. */
+enum iceberg_status {
+    ICEBERG_EXISTING = 0,
+    ICEBERG_ADDED = 1,
+    ICEBERG_DELETED = 2,
+    ICEBERG_STATUS_COUNT,
+};
+
+struct iceberg_entry {
+    enum iceberg_status status;
+    int64_t snapshot_id;     /* that added the file, or that deleted it */
+    int64_t sequence_number; /* of the snapshot that added it */
+
+    const char *path;
+    uint64_t size;
+    int64_t record_count;
+    const int64_t *split_offsets; /* where its row groups start, ascending */
+    size_t split_offset_count;
+
+    /* Those of columns that the manifest's schema lacks, such as hidden ones, are left out. So are
+     * the counts and bounds of columns inside lists and maps. */
+    const struct column_stats *stats;
+    size_t stats_count;
+};
+
+/* What a manifest list says of a manifest's entries. */
+struct iceberg_manifest_totals {
+    int32_t files[ICEBERG_STATUS_COUNT];
+    int64_t rows[ICEBERG_STATUS_COUNT];
+    int64_t min_sequence_number; /* of the entries that are not deleted; -1 if there is none */
+};
+
+struct iceberg_manifest_writer;
+
+/* Appends the manifest to `out`, which is borrowed until the writer is closed, like `location`. */
+struct iceberg_manifest_writer *iceberg_manifest_open(const char *location,
+                                                      const struct schema *schema, struct buf *out);
+
+/* Keeps nothing of `entry`. */
+void iceberg_manifest_add(struct iceberg_manifest_writer *writer,
+                          const struct iceberg_entry *entry);
+
+/* Completes the manifest and frees the writer. */
+struct iceberg_manifest_totals iceberg_manifest_close(struct iceberg_manifest_writer *writer);
