@@ -1,0 +1,16 @@
+/* Tarn's JSON API at /api, which the commands use, and /healthz. */
+#pragma once
+
+#include "net/http_server.h"
+#include "topic/topic.h"
+
+#define ADMIN_SETTINGS_MAX 256 /* in one request */
+
+struct admin_options {
+    struct topics *topics;
+    const char *kafka_address;   /* HOST:PORT as it is bound, as the ready line shows it */
+    const char *advertise_kafka; /* HOST:PORT, or NULL */
+};
+
+/* `options` and all that it points to must outlive the server. */
+void admin_add_routes(struct http_server *server, struct admin_options *options);
