@@ -15,6 +15,7 @@
 #include "base/buf.h"
 #include "base/error.h"
 
+#define BATCH_MAGIC 2
 #define BATCH_HEADER_BYTES 61
 
 /* Of one batch's records, decompressed. */
@@ -86,8 +87,8 @@ static inline void batch_set_base_offset(uint8_t *batch, int64_t offset)
 /* Moves the first batch of `*run` to `*batch`. False if no whole one is left. */
 bool batch_split(struct slice *run, struct slice *batch);
 
-/* Whether `bytes` are one batch that passes its checksum. */
-bool batch_intact(struct slice bytes);
+/* Checks that `bytes` are one batch of this version, and its checksum, but not its records. */
+MUST_USE bool batch_verify(struct slice bytes, struct error *err);
 
 struct batch_summary {
     uint32_t record_count;

@@ -16,6 +16,8 @@ struct batch_reader {
     struct buf plain;                  /* the decompressed records */
     struct reader rest;                /* those not yet read */
     struct batch_decompressor *codecs; /* made when first needed */
+    int64_t max_timestamp_ms;          /* of the records; INT64_MIN if there is none */
+    bool consecutive;                  /* their offset deltas are 0, 1, 2 and so on */
 };
 
 /* Checks the checksum and the form of every record, so reading them cannot fail. Unlike

@@ -1,0 +1,127 @@
+#include "base/text.h"
+#include "store/backend.h"
+
+#include <inttypes.h>
+
+static bool part_valid(struct slice part)
+{
+    return part.size > 0 && part.size <= STORE_KEY_PART_BYTES_MAX &&
+           !slice_equal(part, SLICE_LITERAL(".")) && !slice_equal(part, SLICE_LITERAL(".."));
+}
+
+/* The last part of a prefix may be cut short, so it can be anything. */
+static bool check_key(const char *key, bool is_prefix, struct error *err)
+{
+    struct slice rest = slice_of_text(key);
+    bool valid = rest.size <= STORE_KEY_BYTES_MAX;
+    while (valid && rest.data) {
+        struct slice part = text_split(&rest, '/');
+        valid = part_valid(part) || (is_prefix && rest.data == NULL);
+    }
+    return valid || FAIL(err, ERROR_INVALID, "invalid object key \"%s\"", key);
+}
+
+void store_close(struct store *store)
+{
+    if (store)
+        store->methods->close(store);
+}
+
+const char *store_location(const struct store *store)
+{
+    return store->location;
+}
+
+bool store_put(struct store *store, const char *key, struct slice bytes, struct error *err)
+{
+    if (!check_key(key, false, err))
+        return false;
+    bool ok = store->methods->put(store, key, bytes, err);
+    if (!ok)
+        error_wrap(err, "storing \"%s\"", key);
+    return ok;
+}
+
+bool store_object_open(struct store *store, const char *key, struct store_object **out,
+                       struct error *err)
+{
+    *out = NULL;
+    return check_key(key, false, err) && store->methods->open(store, key, out, err);
+}
+
+uint64_t store_object_size(const struct store_object *object)
+{
+    return object->size;
+}
+
+bool store_object_read(struct store_object *object, uint64_t position, void *to, size_t size,
+                       struct error *err)
+{
+    if (position > object->size || size > object->size - position)
+        return FAIL(err, ERROR_OUT_OF_RANGE,
+                    "object \"%s\" has %" PRIu64 " bytes, too few for %zu at %" PRIu64, object->key,
+                    object->size, size, position);
+    return object->store->methods->read(object, position, to, size, err);
+}
+
+void store_object_close(struct store_object *object)
+{
+    if (object)
+        object->store->methods->close_object(object);
+}
+
+bool store_read_all(struct store *store, const char *key, size_t bytes_max, struct buf *out,
+                    struct error *err)
+{
+    struct store_object *object;
+    if (!store_object_open(store, key, &object, err))
+        return false;
+    bool ok = object->size <= bytes_max ||
+              FAIL(err, ERROR_TOO_LARGE, "object \"%s\" is larger than %zu bytes", key, bytes_max);
+    ok = ok && store_object_read(object, 0, buf_reserve(out, object->size), object->size, err);
+    if (ok)
+        out->size += object->size;
+    store_object_close(object);
+    return ok;
+}
+
+static int compare_entries(const void *a, const void *b)
+{
+    return strcmp(((const struct store_entry *)a)->key, ((const struct store_entry *)b)->key);
+}
+
+bool store_list(struct store *store, const char *prefix, store_entries *out, struct error *err)
+{
+    bool ok = check_key(prefix, true, err) && store->methods->list(store, prefix, out, err);
+    VEC_SORT(out, compare_entries);
+    return ok;
+}
+
+void store_entries_free(store_entries *entries)
+{
+    for (size_t i = 0; i < entries->count; i++)
+        free(entries->items[i].key);
+    VEC_FREE(entries);
+}
+
+bool store_delete(struct store *store, const char *key, struct error *err)
+{
+    return check_key(key, false, err) && store->methods->remove(store, &key, 1, err);
+}
+
+bool store_delete_prefix(struct store *store, const char *prefix, struct error *err)
+{
+    if (prefix[0] == 0)
+        return FAIL(err, ERROR_INVALID, "an empty prefix would delete the whole store");
+    store_entries entries = {0};
+    bool ok = store_list(store, prefix, &entries, err);
+    if (ok && entries.count > 0) {
+        const char **keys = mem_zeroed(entries.count, sizeof *keys);
+        for (size_t i = 0; i < entries.count; i++)
+            keys[i] = entries.items[i].key;
+        ok = store->methods->remove(store, keys, entries.count, err);
+        free(keys);
+    }
+    store_entries_free(&entries);
+    return ok;
+}
