@@ -1,0 +1,88 @@
+/* The database's format version is the number of scripts that it has run. A released script never
+ * changes: add another. Sequences and offsets are half-open ranges, [begin, end). */
+#include "meta/migrations.h"
+
+static const char *const SCRIPTS[] = {
+    "CREATE TABLE topics ("
+    "  id BIGINT PRIMARY KEY,"
+    "  uuid BYTEA NOT NULL,"
+    "  name TEXT NOT NULL UNIQUE,"
+    "  table_namespace TEXT NOT NULL,"
+    "  table_name TEXT NOT NULL,"
+    "  partition_count BIGINT NOT NULL,"
+    "  settings TEXT NOT NULL,"
+    "  deleted BIGINT NOT NULL DEFAULT 0," /* 1 until its files are gone too */
+    "  last_commit BIGINT NOT NULL DEFAULT 0,"
+    "  published_commit BIGINT NOT NULL DEFAULT 0,"
+    "  published_location TEXT NOT NULL DEFAULT '');"
+
+    "CREATE TABLE partitions ("
+    "  topic_id BIGINT NOT NULL,"
+    "  number BIGINT NOT NULL,"
+    "  cold_end BIGINT NOT NULL,"
+    "  PRIMARY KEY (topic_id, number));"
+
+    "CREATE TABLE table_schemas ("
+    "  topic_id BIGINT NOT NULL,"
+    "  id BIGINT NOT NULL,"
+    "  definition TEXT NOT NULL,"
+    "  PRIMARY KEY (topic_id, id));"
+
+    "CREATE TABLE commits ("
+    "  topic_id BIGINT NOT NULL,"
+    "  number BIGINT NOT NULL,"
+    "  time_ms BIGINT NOT NULL,"
+    "  schema_id BIGINT NOT NULL,"
+    "  sequence_end BIGINT NOT NULL,"
+    "  oldest_kept BIGINT NOT NULL,"
+    "  contents BYTEA NOT NULL,"
+    "  PRIMARY KEY (topic_id, number));"
+
+    "CREATE TABLE files ("
+    "  topic_id BIGINT NOT NULL,"
+    "  added_commit BIGINT NOT NULL,"
+    "  name TEXT NOT NULL,"
+    "  removed_commit BIGINT NOT NULL DEFAULT 0,"
+    "  size BIGINT NOT NULL,"
+    "  row_count BIGINT NOT NULL,"
+    "  sequence_begin BIGINT NOT NULL,"
+    "  sequence_end BIGINT NOT NULL,"
+    "  last_field_id BIGINT NOT NULL,"
+    "  ranges BYTEA NOT NULL,"
+    "  stats BYTEA NOT NULL,"
+    "  PRIMARY KEY (topic_id, added_commit, name));"
+    "CREATE INDEX removed_files ON files (topic_id, removed_commit) WHERE removed_commit > 0;",
+};
+
+static int64_t read_version(struct db *db, struct uuid *cluster_id)
+{
+    db_script(db, "CREATE TABLE IF NOT EXISTS cluster ("
+                  "  format_version BIGINT NOT NULL,"
+                  "  id BYTEA NOT NULL,"
+                  "  last_topic_id BIGINT NOT NULL)");
+    db_run(db, "SELECT format_version, id FROM cluster", DB_NO_VALUES);
+    if (db_next(db)) {
+        *cluster_id = db_get_uuid(db, 1);
+        return db_get_integer(db, 0);
+    }
+    *cluster_id = uuid_random();
+    db_run(db, "INSERT INTO cluster VALUES (0, $1, 0)",
+           DB_VALUES(db_bytes(slice_of(cluster_id->bytes, sizeof cluster_id->bytes))));
+    return 0;
+}
+
+void migrations_apply(struct db *db, struct uuid *cluster_id, struct error *err)
+{
+    uint64_t version = (uint64_t)read_version(db, cluster_id);
+    if (version > ARRAY_COUNT(SCRIPTS)) {
+        error_set(err, ERROR_UNSUPPORTED,
+                  "metadata format version %llu is newer than this Tarn, which knows up to %zu",
+                  (unsigned long long)version, ARRAY_COUNT(SCRIPTS));
+        error_hint(err, "run the newer Tarn that wrote it");
+        db_abort(db);
+    }
+    for (; version < ARRAY_COUNT(SCRIPTS); version++) {
+        db_script(db, SCRIPTS[version]);
+        db_run(db, "UPDATE cluster SET format_version = format_version + 1", DB_NO_VALUES);
+    }
+}
