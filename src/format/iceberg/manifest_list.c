@@ -1,0 +1,80 @@
+/* A manifest list is an Avro container of the records that MANIFEST_FILE describes. */
+#include "format/iceberg/manifest_list.h"
+
+#include "base/arena.h"
+#include "format/iceberg/render.h"
+
+#include <inttypes.h>
+
+static const struct iceberg_avro_field FIELD_SUMMARY[] = {
+    {509, "contains_null", .type = "boolean"},
+    {518, "contains_nan", .type = "boolean", .optional = true},
+    {510, "lower_bound", .type = "bytes", .optional = true},
+    {511, "upper_bound", .type = "bytes", .optional = true},
+    {0},
+};
+
+static const struct iceberg_avro_field MANIFEST_FILE[] = {
+    {500, "manifest_path", .type = "string"},
+    {501, "manifest_length", .type = "long"},
+    {502, "partition_spec_id", .type = "int"},
+    {517, "content", .type = "int"},
+    {515, "sequence_number", .type = "long"},
+    {516, "min_sequence_number", .type = "long"},
+    {503, "added_snapshot_id", .type = "long"},
+    {504, "added_files_count", .type = "int"},
+    {505, "existing_files_count", .type = "int"},
+    {506, "deleted_files_count", .type = "int"},
+    {512, "added_rows_count", .type = "long"},
+    {513, "existing_rows_count", .type = "long"},
+    {514, "deleted_rows_count", .type = "long"},
+    {507, "partitions", .type = "r508", .optional = true, .fields = FIELD_SUMMARY,
+     .element_id = 508},
+    {519, "key_metadata", .type = "bytes", .optional = true},
+    {0},
+};
+
+static const enum iceberg_status COUNT_ORDER[] = {ICEBERG_ADDED, ICEBERG_EXISTING, ICEBERG_DELETED};
+
+static void put_manifest(struct buf *out, const char *location,
+                         const struct iceberg_manifest_file *manifest)
+{
+    const struct iceberg_manifest_totals *totals = &manifest->totals;
+    bool has_live_files = totals->min_sequence_number >= 0;
+    iceberg_avro_put_path(out, location, manifest->path);
+    buf_put_zigzag(out, (int64_t)manifest->size);
+    buf_put_zigzag(out, ICEBERG_SPEC_ID);
+    buf_put_zigzag(out, ICEBERG_CONTENT_DATA);
+    buf_put_zigzag(out, manifest->sequence_number);
+    buf_put_zigzag(out, has_live_files ? totals->min_sequence_number : manifest->sequence_number);
+    buf_put_zigzag(out, manifest->added_snapshot_id);
+    for (size_t i = 0; i < ARRAY_COUNT(COUNT_ORDER); i++)
+        buf_put_zigzag(out, totals->files[COUNT_ORDER[i]]);
+    for (size_t i = 0; i < ARRAY_COUNT(COUNT_ORDER); i++)
+        buf_put_zigzag(out, totals->rows[COUNT_ORDER[i]]);
+    iceberg_avro_put_present(out, true); /* partitions: an empty list */
+    buf_put_zigzag(out, 0);
+    iceberg_avro_put_present(out, false); /* key_metadata */
+}
+
+void iceberg_manifest_list_render(const char *location, const struct iceberg_manifest_list *list,
+                                  struct buf *out)
+{
+    struct arena arena = {0};
+    const char *parent = list->parent_snapshot_id == ICEBERG_NO_SNAPSHOT
+                             ? "null"
+                             : arena_format(&arena, "%" PRId64, list->parent_snapshot_id);
+    const struct avro_property properties[] = {
+        {"snapshot-id", arena_format(&arena, "%" PRId64, list->snapshot_id)},
+        {"parent-snapshot-id", parent},
+        {"sequence-number", arena_format(&arena, "%" PRId64, list->sequence_number)},
+        {"format-version", arena_format(&arena, "%d", ICEBERG_FORMAT_VERSION)},
+    };
+    struct avro_container container;
+    iceberg_avro_start(&container, "manifest_file", MANIFEST_FILE, properties,
+                       ARRAY_COUNT(properties), out);
+    for (size_t i = 0; i < list->manifest_count; i++)
+        put_manifest(avro_container_record(&container), location, &list->manifests[i]);
+    avro_container_finish(&container);
+    arena_free(&arena);
+}

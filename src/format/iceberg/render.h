@@ -1,0 +1,39 @@
+/* What the renderers share. Private to this folder. */
+#pragma once
+
+#include "format/avro/container.h"
+
+#define ICEBERG_FORMAT_VERSION 2
+#define ICEBERG_CONTENT_DATA 0 /* as opposed to deletes */
+
+/* There is one partition spec and one sort order, both empty. */
+#define ICEBERG_SPEC_ID 0
+#define ICEBERG_SORT_ORDER_ID 0
+
+/* A field of an Avro record, with the ids that the specification gives it. Its type is `type`; or a
+ * record of that name, if there are `fields`; or a list or an int-keyed map of either. */
+struct iceberg_avro_field {
+    int32_t id;
+    const char *name; /* NULL ends a record's fields */
+    const char *type;
+    bool optional;
+    const struct iceberg_avro_field *fields;
+    int32_t element_id; /* of a list */
+    int32_t key_id;     /* of a map */
+    int32_t value_id;
+};
+
+/* Starts a container file whose records have this name and these fields. */
+void iceberg_avro_start(struct avro_container *container, const char *name,
+                        const struct iceberg_avro_field *fields,
+                        const struct avro_property *properties, size_t property_count,
+                        struct buf *out);
+
+/* An optional field is a union of null and its type. The value follows if there is one. */
+static inline void iceberg_avro_put_present(struct buf *out, bool present)
+{
+    buf_put_zigzag(out, present);
+}
+
+/* "LOCATION/PATH" as an Avro string. */
+void iceberg_avro_put_path(struct buf *out, const char *location, const char *path);
