@@ -56,6 +56,9 @@ void http_respond_json(struct http_request *request, int status, json_t *body);
 /* {"error": {"code": STATUS, "message": …, "hint": …}}; the hint only if there is one. */
 void http_respond_error(struct http_request *request, int status, const struct error *err);
 
+/* The message and the hint as one text, for a protocol that has no place for a hint. */
+const char *http_error_text(struct http_request *request, const struct error *err);
+
 /* The status that stands for an error code. */
 int http_status_of(enum error_code code);
 
@@ -70,8 +73,8 @@ struct http_stream {
     void (*close)(void *source);
 };
 
-/* Reads the first piece at once, and if that fails the request still needs a response. Either way
- * the source is closed, now or later. */
+/* Reads the first piece at once, and if that fails the headers are dropped and the request still
+ * needs a response. Either way the source is closed, now or later. */
 MUST_USE bool http_respond_stream(struct http_request *request, int status,
                                   const char *content_type, const struct http_stream *stream,
                                   struct error *err);

@@ -11,6 +11,11 @@
 #define HTTP_BODY_BYTES_MAX (4 * MIB)
 #define HTTP_BODIES_BYTES_MAX (64 * MIB) /* of all requests in progress together */
 #define HTTP_IDLE_SECONDS_MAX 120
+#define HTTP_STREAM_PIECE_BYTES (256 * KIB) /* what a connection holds of a streamed body */
+#define HTTP_CLOSE_GRACE_MS 1000            /* for clients to take their responses */
+
+/* A route for refusals: it serves any method, and the request's body is dropped. */
+#define HTTP_ANY_METHOD "*"
 
 struct http_server;
 
@@ -21,7 +26,7 @@ typedef void http_handler(void *context, struct http_request *request);
  * last segment "{name...}" matches all the rest, even nothing. The first route that matches wins.
  */
 struct http_route {
-    const char *method; /* "GET" serves HEAD too; "*" serves any */
+    const char *method; /* "GET" serves HEAD too */
     const char *pattern;
     http_handler *handle;
 };
