@@ -1,0 +1,7 @@
+/* ListObjects and ListObjectsV2. Private to this folder. */
+#pragma once
+
+#include "net/http_request.h"
+#include "topic/topic.h"
+
+void gateway_serve_listing(struct topics *topics, struct http_request *request);
