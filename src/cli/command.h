@@ -42,6 +42,7 @@ struct command {
     const struct flag *flags;
     size_t flag_count;
     unsigned shared_flags;
+    void (*print_more_help)(void); /* sections that come from other tables; or NULL */
 
     /* On failure the caller prints `err`, and exits with EXIT_FAILED, or with EXIT_USAGE after
      * FAIL_USAGE(). It also checks that stdout was written. */
@@ -64,6 +65,13 @@ struct invocation {
 /* Like FAIL(), for a mistake in the command line. */
 #define FAIL_USAGE(call, err, ...) ((call)->misused = true, FAIL(err, ERROR_INVALID, __VA_ARGS__))
 
+/* The command's own flags and then its shared ones, for `index` from 0 until it gives NULL. */
+const struct flag *command_flag(const struct command *command, size_t index);
+
+/* Refuses something that is planned. `kind` is a word such as "flag". Always false. */
+MUST_USE bool invocation_refuse_planned(struct invocation *call, const char *kind,
+                                        const char *prefix, const char *name, struct error *err);
+
 /* `arguments` follow the command's name. Free `out` whatever the result. */
 MUST_USE bool invocation_parse(const struct command *command, char *const *arguments, size_t count,
                                struct invocation *out, struct error *err);
@@ -80,6 +88,9 @@ static inline bool invocation_has(const struct invocation *call, const char *nam
 /* Leaves `*out` alone if the flag was not given. A value outside [min, max] is wrong usage. */
 MUST_USE bool invocation_integer(struct invocation *call, const char *name, int64_t min,
                                  int64_t max, int64_t *out, struct error *err);
+
+/* The value of an environment variable, or NULL if it is unset or empty. */
+const char *invocation_variable(const char *name);
 
 /* Asks the server that --server or TARN_URL names where it listens for Kafka clients. `*out` is
  * HOST:PORT, with an IPv6 host in brackets, and the caller frees it. */

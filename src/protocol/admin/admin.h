@@ -5,11 +5,20 @@
 #include "topic/topic.h"
 
 #define ADMIN_SETTINGS_MAX 256 /* in one request */
+#define ADMIN_ROUTES_MAX 16
+
+struct admin_binding {
+    struct http_route http;
+    const struct admin_route *route;
+    const struct admin_options *options;
+};
 
 struct admin_options {
     struct topics *topics;
     const char *kafka_address;   /* HOST:PORT as it is bound, as the ready line shows it */
     const char *advertise_kafka; /* HOST:PORT, or NULL */
+
+    struct admin_binding bindings[ADMIN_ROUTES_MAX]; /* filled by admin_add_routes() */
 };
 
 /* `options` and all that it points to must outlive the server. */

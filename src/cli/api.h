@@ -1,0 +1,25 @@
+/* Calls the JSON API of the server that --server or TARN_URL names. */
+#pragma once
+
+#include "cli/command.h"
+
+#include <jansson.h>
+
+#define API_URL_DEFAULT "http://127.0.0.1:8181"
+#define API_TIMEOUT_MS 120000
+
+struct api_request {
+    const char *method;
+    const char *topic; /* or NULL */
+    const char *path;  /* after /api, or after /api/topics/TOPIC; or NULL */
+    const json_t *body;
+    bool patient; /* the work grows with the topic, so there is no timeout */
+};
+
+/* `*out` is an object, empty if the reply is, for json_decref(). A refusal becomes `err`. */
+MUST_USE bool api_call(struct invocation *call, struct api_request request, json_t **out,
+                       struct error *err);
+
+/* A member of a reply; "" or 0 if it is absent. */
+const char *api_text(const json_t *object, const char *key);
+int64_t api_number(const json_t *object, const char *key);

@@ -1,0 +1,18 @@
+/* Every command, and the program that picks one. */
+#pragma once
+
+#include "cli/command.h"
+
+extern const struct command COMMAND_SERVE;
+extern const struct command COMMAND_STATUS;
+extern const struct command COMMAND_CONNECT;
+extern const struct command COMMAND_TOPIC_CREATE;
+extern const struct command COMMAND_TOPIC_LIST;
+extern const struct command COMMAND_TOPIC_DESCRIBE;
+extern const struct command COMMAND_TOPIC_ALTER;
+extern const struct command COMMAND_TOPIC_FLUSH;
+extern const struct command COMMAND_TOPIC_REBUILD;
+extern const struct command COMMAND_TOPIC_DELETE;
+
+/* `arguments` follow the program's name. */
+enum exit_status commands_run(char *const *arguments, size_t count);

@@ -1,0 +1,97 @@
+#include "protocol/admin/admin.h"
+
+#include "base/suggestion.h"
+#include "protocol/admin/routes.h"
+#include "protocol/admin/shapes.h"
+
+static admin_handler describe_api;
+
+static const struct admin_route ROUTES[] = {
+    {"GET", "/healthz", "health", admin_health, NULL, 200, "Health",
+     "Whether the server takes writes; 503 if it does not"},
+    {"GET", "/api/openapi.json", "describeApi", describe_api, NULL, 200, NULL, "This document"},
+    {"GET", "/api/server", "describeServer", admin_server, NULL, 200, "Server",
+     "The server's version and addresses"},
+    {"GET", "/api/status", "status", admin_status, NULL, 200, "Status",
+     "Totals, and all that is wrong"},
+    {"GET", "/api/topics", "listTopics", admin_list_topics, NULL, 200, "TopicList",
+     "List the topics"},
+    {"POST", "/api/topics", "createTopic", admin_create_topic, "NewTopic", 201, "Topic",
+     "Create a topic"},
+    {"GET", "/api/topics/{topic}", "describeTopic", admin_describe_topic, NULL, 200, "Description",
+     "A topic's tables, offsets, settings and columns"},
+    {"PATCH", "/api/topics/{topic}", "alterTopic", admin_alter_topic, "TopicChange", 200, "Topic",
+     "Change settings: all of them, or none"},
+    {"DELETE", "/api/topics/{topic}", "deleteTopic", admin_delete_topic, NULL, 204, NULL,
+     "Delete a topic with its records and tables"},
+    {"POST", "/api/topics/{topic}/flush", "flushTopic", admin_flush_topic, NULL, 200, "Topic",
+     "Tier all that is acknowledged, and wait for that"},
+    {"POST", "/api/topics/{topic}/rebuild", "rebuildTopic", admin_rebuild_topic, NULL, 200, "Topic",
+     "Convert the cold records again under today's settings, and wait for that"},
+};
+
+_Static_assert(ARRAY_COUNT(ROUTES) <= ADMIN_ROUTES_MAX, "raise ADMIN_ROUTES_MAX");
+
+static bool describe_api(struct admin_call *call, struct error *err)
+{
+    call->reply = admin_openapi(ROUTES, ARRAY_COUNT(ROUTES));
+    return true;
+}
+
+static bool find_topic(const struct admin_route *route, struct admin_call *call, struct error *err)
+{
+    if (strstr(route->pattern, "{topic}") == NULL)
+        return true;
+    const char *name = http_request_parameter(call->request, "topic");
+    if (!topic_check_name(slice_of_text(name), err))
+        return false;
+    call->topic = topics_find(call->options->topics, slice_of_text(name));
+    if (call->topic)
+        return true;
+    error_set(err, ERROR_NOT_FOUND, "there is no topic \"%s\"", name);
+    struct topic_list all = topics_list(call->options->topics);
+    struct suggestion nearest = suggestion_for(name);
+    for (size_t i = 0; i < all.count; i++)
+        suggestion_consider(&nearest, topic_identity(all.items[i])->name);
+    suggestion_hint(&nearest, "", err);
+    topic_list_free(&all);
+    return false;
+}
+
+static bool read_body(const struct admin_route *route, struct admin_call *call, struct error *err)
+{
+    return route->request_shape == NULL ||
+           (http_request_json(call->request, &call->body, err) &&
+            shape_check(shape_find(route->request_shape), call->body, err));
+}
+
+static void serve(void *context, struct http_request *request)
+{
+    const struct admin_binding *binding = context;
+    const struct admin_route *route = binding->route;
+    struct admin_call call = {.options = binding->options, .request = request};
+    struct error err = {0};
+    if (!find_topic(route, &call, &err) || !read_body(route, &call, &err) ||
+        !route->handle(&call, &err))
+        http_respond_error(request, http_status_of(err.code), &err);
+    else if (call.reply)
+        http_respond_json(request, route->status, call.reply);
+    else
+        http_respond_empty(request, route->status);
+    json_decref(call.body);
+    if (call.topic)
+        topic_release(call.topic);
+}
+
+void admin_add_routes(struct http_server *server, struct admin_options *options)
+{
+    for (size_t i = 0; i < ARRAY_COUNT(ROUTES); i++) {
+        struct admin_binding *binding = &options->bindings[i];
+        *binding = (struct admin_binding){
+            .http = {ROUTES[i].method, ROUTES[i].pattern, serve},
+            .route = &ROUTES[i],
+            .options = options,
+        };
+        http_server_add_routes(server, &binding->http, 1, binding);
+    }
+}

@@ -1,0 +1,41 @@
+/* What the files of the API share. Handlers run on the HTTP server's pool, and may block. */
+#pragma once
+
+#include "protocol/admin/admin.h"
+
+struct admin_call {
+    const struct admin_options *options;
+    struct http_request *request;
+    json_t *body;        /* checked against the route's shape, or NULL if it takes none */
+    struct topic *topic; /* the one that the path names, or NULL if it names none */
+    json_t *reply;       /* set by the handler on success */
+};
+
+typedef bool admin_handler(struct admin_call *call, struct error *err);
+
+struct admin_route {
+    const char *method;
+    const char *pattern; /* "{topic}" is the only parameter */
+    const char *name;
+    admin_handler *handle;
+    const char *request_shape; /* or NULL */
+    int status;
+    const char *reply_shape; /* or NULL for a reply that has no body or no fixed one */
+    const char *summary;
+};
+
+admin_handler admin_list_topics, admin_create_topic, admin_describe_topic, admin_alter_topic,
+    admin_delete_topic, admin_flush_topic, admin_rebuild_topic;
+admin_handler admin_server, admin_status, admin_health;
+
+json_t *admin_openapi(const struct admin_route *routes, size_t count);
+
+/* Each gives the shape of that name. */
+json_t *admin_topic_json(struct topic *topic);
+json_t *admin_description_json(struct topic *topic);
+
+/* `topic` may be NULL. `hint` stands in if the fault has none. */
+json_t *admin_problem_json(const char *topic, const struct error *fault, const char *hint);
+
+/* NULL if the topic is being tiered as it should be. */
+json_t *admin_tiering_problem_json(struct topic *topic, const struct topic_report *report);

@@ -1,0 +1,188 @@
+#include "protocol/admin/shapes.h"
+
+#include <string.h>
+
+static const struct member NEW_TOPIC[] = {
+    {"name", "string", MEMBER_ONE, "Letters, digits, '.', '_' and '-'"},
+    {"partitions", "integer", MEMBER_OPTIONAL, "The server's num.partitions if absent"},
+    {"settings", "change", MEMBER_MAP, "Values by key"},
+};
+
+static const struct member TOPIC_CHANGE[] = {
+    {"settings", "change", MEMBER_MAP, "Values by key; null restores the default"},
+};
+
+static const struct member PROBLEM[] = {
+    {"topic", "string", MEMBER_OPTIONAL, "Absent if the problem is the whole server's"},
+    {"message", "string", MEMBER_ONE, "The thing and the cause"},
+    {"hint", "string", MEMBER_ONE, "What to do"},
+};
+
+static const struct member TOPIC[] = {
+    {"name", "string", MEMBER_ONE, "As Kafka clients know it"},
+    {"table", "Table", MEMBER_OPTIONAL, "Its own table; absent if tarn.table.mode is off"},
+    {"partition_count", "integer", MEMBER_ONE, "Partitions are numbered from 0"},
+    {"hot_records", "integer", MEMBER_ONE, "Records that are not yet tiered"},
+    {"hot_bytes", "integer", MEMBER_ONE, "Their size"},
+    {"cold_records", "integer", MEMBER_ONE, "Records in Parquet"},
+    {"cold_bytes", "integer", MEMBER_ONE, "The size of those files"},
+    {"cold_files", "integer", MEMBER_ONE, "Their number"},
+    {"last_commit_ms", "integer", MEMBER_OPTIONAL, "When it was last tiered, since 1970"},
+    {"rebuilding", "boolean", MEMBER_ONE, "Whether its cold files are being converted again"},
+    {"problem", "Problem", MEMBER_OPTIONAL, "Why tiering fails just now"},
+};
+
+static const struct member TOPIC_LIST[] = {
+    {"topics", "Topic", MEMBER_LIST, "In order of name"},
+};
+
+static const struct member TABLE[] = {
+    {"namespace", "string", MEMBER_ONE, "In the Iceberg catalog"},
+    {"name", "string", MEMBER_ONE, "In that namespace"},
+    {"holds", "string", MEMBER_ONE, "all, hot or cold"},
+};
+
+static const struct member PARTITION[] = {
+    {"partition", "integer", MEMBER_ONE, "Its number"},
+    {"start", "integer", MEMBER_ONE, "The first offset"},
+    {"hot", "integer", MEMBER_ONE, "The first offset that is not yet tiered"},
+    {"end", "integer", MEMBER_ONE, "The offset that the next record gets"},
+};
+
+static const struct member SETTING[] = {
+    {"value", "string", MEMBER_ONE, "The value in force"},
+    {"is_default", "boolean", MEMBER_ONE, "Whether the topic leaves it unset"},
+    {"help", "string", MEMBER_ONE, "What it does"},
+};
+
+static const struct member COLUMN[] = {
+    {"id", "integer", MEMBER_ONE, "Iceberg's field id"},
+    {"name", "string", MEMBER_ONE, "In the table"},
+    {"type", "string", MEMBER_ONE, "As Iceberg spells it"},
+    {"fields", "Column", MEMBER_LIST, "What a struct, list or map holds"},
+};
+
+static const struct member DESCRIPTION[] = {
+    {"topic", "Topic", MEMBER_ONE, "Its summary"},
+    {"uuid", "string", MEMBER_ONE, "A topic that is created again gets another"},
+    {"tables", "Table", MEMBER_LIST, "Every name that it has in the catalog"},
+    {"cold_location", "string", MEMBER_ONE, "Where the cold table is, for use without Tarn"},
+    {"partitions", "Partition", MEMBER_LIST, "Offsets from start to hot are cold"},
+    {"settings", "Setting", MEMBER_MAP, "By key"},
+    {"columns", "Column", MEMBER_LIST, "The table's columns as of now"},
+    {"columns_problem", "Problem", MEMBER_OPTIONAL, "Why the columns could not be listed"},
+};
+
+static const struct member SERVER[] = {
+    {"version", "string", MEMBER_ONE, "Tarn's"},
+    {"cluster_id", "string", MEMBER_ONE, "The same on every start with this data"},
+    {"kafka", "string", MEMBER_ONE, "HOST:PORT for Kafka clients"},
+    {"url", "string", MEMBER_ONE, "Of the Iceberg catalog and the S3 gateway"},
+};
+
+static const struct member STATUS[] = {
+    {"status", "string", MEMBER_ONE, "ok, or degraded if there is a problem"},
+    {"problems", "Problem", MEMBER_LIST, "All that is wrong just now"},
+    {"server", "Server", MEMBER_ONE, "Its version and addresses"},
+    {"topic_count", "integer", MEMBER_ONE, "All topics"},
+    {"hot_records", "integer", MEMBER_ONE, "Over all topics"},
+    {"hot_bytes", "integer", MEMBER_ONE, "Over all topics, as stored"},
+    {"cold_records", "integer", MEMBER_ONE, "Over all topics"},
+    {"cold_bytes", "integer", MEMBER_ONE, "Over all topics"},
+    {"wal_bytes", "integer", MEMBER_ONE, "On disk, with spare segments"},
+    {"memory_used_bytes", "integer", MEMBER_ONE, "By queues and caches"},
+    {"memory_limit_bytes", "integer", MEMBER_ONE, "Their budget"},
+};
+
+static const struct member HEALTH[] = {
+    {"status", "string", MEMBER_ONE, "ok"},
+};
+
+static const struct member CAUSE[] = {
+    {"code", "integer", MEMBER_ONE, "The HTTP status"},
+    {"message", "string", MEMBER_ONE, "The thing and the cause"},
+    {"hint", "string", MEMBER_OPTIONAL, "The way out"},
+};
+
+static const struct member REFUSAL[] = {
+    {"error", "Cause", MEMBER_ONE, "Why the request failed"},
+};
+
+#define MEMBERS(array) array, ARRAY_COUNT(array)
+
+const struct shape ADMIN_SHAPES[] = {
+    {"NewTopic", MEMBERS(NEW_TOPIC)}, {"TopicChange", MEMBERS(TOPIC_CHANGE)},
+    {"Topic", MEMBERS(TOPIC)},        {"TopicList", MEMBERS(TOPIC_LIST)},
+    {"Table", MEMBERS(TABLE)},        {"Partition", MEMBERS(PARTITION)},
+    {"Setting", MEMBERS(SETTING)},    {"Column", MEMBERS(COLUMN)},
+    {"Problem", MEMBERS(PROBLEM)},    {"Description", MEMBERS(DESCRIPTION)},
+    {"Server", MEMBERS(SERVER)},      {"Status", MEMBERS(STATUS)},
+    {"Health", MEMBERS(HEALTH)},      {"Cause", MEMBERS(CAUSE)},
+    {"Refusal", MEMBERS(REFUSAL)},
+};
+
+const size_t ADMIN_SHAPE_COUNT = ARRAY_COUNT(ADMIN_SHAPES);
+
+const struct shape *shape_find(const char *name)
+{
+    for (size_t i = 0; i < ADMIN_SHAPE_COUNT; i++)
+        if (strcmp(ADMIN_SHAPES[i].name, name) == 0)
+            return &ADMIN_SHAPES[i];
+    return NULL;
+}
+
+/* Requests hold only these types. */
+static bool check_value(const char *name, const char *type, const json_t *value, struct error *err)
+{
+    if (strcmp(type, "string") == 0)
+        return json_is_string(value) || FAIL(err, ERROR_INVALID, "\"%s\" must be a string", name);
+    if (strcmp(type, "integer") == 0)
+        return json_is_integer(value) ||
+               FAIL(err, ERROR_INVALID, "\"%s\" must be an integer", name);
+    ASSERT(strcmp(type, "change") == 0);
+    if (json_is_object(value) || json_is_array(value) || json_is_real(value))
+        return FAIL(err, ERROR_INVALID, "\"%s\" must be a string, an integer, a boolean or null",
+                    name);
+    return true;
+}
+
+static bool check_member(const struct member *member, json_t *value, struct error *err)
+{
+    if (value == NULL)
+        return member->form != MEMBER_ONE ||
+               FAIL(err, ERROR_INVALID, "the request lacks \"%s\"", member->name);
+    if (member->form != MEMBER_MAP)
+        return check_value(member->name, member->type, value, err);
+    if (!json_is_object(value))
+        return FAIL(err, ERROR_INVALID, "\"%s\" must be an object", member->name);
+    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
+        if (!check_value(json_object_iter_key(at), member->type, json_object_iter_value(at), err))
+            return false;
+    return true;
+}
+
+static bool has_member(const struct shape *shape, const char *name)
+{
+    for (size_t i = 0; i < shape->member_count; i++)
+        if (strcmp(shape->members[i].name, name) == 0)
+            return true;
+    return false;
+}
+
+bool shape_check(const struct shape *shape, json_t *object, struct error *err)
+{
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
+        if (!has_member(shape, json_object_iter_key(at))) {
+            error_set(err, ERROR_INVALID, "the request has an unknown member \"%s\"",
+                      json_object_iter_key(at));
+            error_hint(err, "see %s in /api/openapi.json", shape->name);
+            return false;
+        }
+    }
+    for (size_t i = 0; i < shape->member_count; i++) {
+        const struct member *member = &shape->members[i];
+        if (!check_member(member, json_object_get(object, member->name), err))
+            return false;
+    }
+    return true;
+}

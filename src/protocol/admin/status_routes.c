@@ -1,0 +1,116 @@
+#include "net/address.h"
+#include "net/http_text.h"
+#include "protocol/admin/routes.h"
+
+/* A listener on every address is named by the host that this client reached. */
+static const char *kafka_address(struct admin_call *call)
+{
+    const struct admin_options *options = call->options;
+    if (options->advertise_kafka)
+        return options->advertise_kafka;
+    const char *authority = http_request_header(call->request, "Host");
+    struct endpoint endpoint;
+    struct error ignored;
+    struct slice host;
+    if (!endpoint_parse(options->kafka_address, &endpoint, &ignored) ||
+        (strcmp(endpoint.host, "0.0.0.0") != 0 && strcmp(endpoint.host, "::") != 0) ||
+        authority == NULL || !http_parse_authority(slice_of_text(authority), &host) ||
+        host.size >= sizeof endpoint.host)
+        return options->kafka_address;
+    memcpy(endpoint.host, host.data, host.size);
+    endpoint.host[host.size] = 0;
+    char *text = arena_alloc(http_request_arena(call->request), 1, ADDRESS_TEXT_BYTES);
+    endpoint_format(&endpoint, text);
+    return text;
+}
+
+static json_t *server_json(struct admin_call *call)
+{
+    char cluster_id[UUID_TEXT_BYTES];
+    uuid_format(topics_cluster_id(call->options->topics), cluster_id);
+    return json_pack("{ss ss ss ss}", "version", TARN_VERSION, "cluster_id", cluster_id, "kafka",
+                     kafka_address(call), "url", http_request_base_url(call->request));
+}
+
+bool admin_server(struct admin_call *call, struct error *err)
+{
+    call->reply = server_json(call);
+    return true;
+}
+
+static bool takes_writes(const struct log_status *log, struct error *err)
+{
+    if (log->fault.code == ERROR_NONE)
+        return true;
+    *err = log->fault;
+    error_wrap(err, "writes are refused");
+    if (err->hint[0] == 0)
+        error_hint(err, "%s",
+                   err->code == ERROR_NO_SPACE
+                       ? "free some space on the data folder's disk; writes resume by themselves"
+                       : "check the data folder's disk, then restart the server");
+    err->code = ERROR_UNAVAILABLE;
+    return false;
+}
+
+bool admin_health(struct admin_call *call, struct error *err)
+{
+    struct topics_report report = {0};
+    topics_report(call->options->topics, &report);
+    if (!takes_writes(&report.log, err))
+        return false;
+    call->reply = json_pack("{ss}", "status", "ok");
+    return true;
+}
+
+static json_t *log_problems(const struct log_status *log)
+{
+    json_t *problems = json_array();
+    struct error fault = {0};
+    if (!takes_writes(log, &fault))
+        json_array_append_new(problems, admin_problem_json(NULL, &fault, fault.hint));
+    if (log->throttling) {
+        error_set(&fault, ERROR_UNAVAILABLE, "producers are held back until tiering frees space");
+        json_array_append_new(problems,
+                              admin_problem_json(NULL, &fault,
+                                                 "if this lasts, produce more slowly, or raise "
+                                                 "hot.max.bytes and wal.max.bytes"));
+    }
+    return problems;
+}
+
+bool admin_status(struct admin_call *call, struct error *err)
+{
+    struct topics_report server = {0};
+    topics_report(call->options->topics, &server);
+    json_t *problems = log_problems(&server.log);
+
+    struct topic_list all = topics_list(call->options->topics);
+    struct topic_report total = {0};
+    for (size_t i = 0; i < all.count; i++) {
+        struct topic_report report = {0};
+        topic_report(all.items[i], &report);
+        total.hot_records += report.hot_records;
+        total.cold_records += report.cold_records;
+        total.cold_bytes += report.cold_bytes;
+        json_t *problem = admin_tiering_problem_json(all.items[i], &report);
+        if (problem)
+            json_array_append_new(problems, problem);
+    }
+    // clang-format off
+    call->reply = json_pack("{ss so so sI sI sI sI sI sI sI sI}",
+        "status", json_array_size(problems) == 0 ? "ok" : "degraded",
+        "problems", problems,
+        "server", server_json(call),
+        "topic_count", (json_int_t)all.count,
+        "hot_records", (json_int_t)total.hot_records,
+        "hot_bytes", (json_int_t)server.log.hot_bytes,
+        "cold_records", (json_int_t)total.cold_records,
+        "cold_bytes", (json_int_t)total.cold_bytes,
+        "wal_bytes", (json_int_t)server.log.wal_bytes,
+        "memory_used_bytes", (json_int_t)server.memory_used,
+        "memory_limit_bytes", (json_int_t)server.memory_limit);
+    // clang-format on
+    topic_list_free(&all);
+    return true;
+}

@@ -1,0 +1,168 @@
+#include "base/utf8.h"
+#include "protocol/admin/routes.h"
+
+#include <stdlib.h>
+
+/* A path need not be UTF-8, but JSON must be. */
+static json_t *repaired_string(const char *text)
+{
+    struct buf valid = {0};
+    utf8_repair(slice_of_text(text), &valid);
+    json_t *out = json_string(buf_text(&valid));
+    buf_free(&valid);
+    return out;
+}
+
+static bool has_tables(struct topic *topic)
+{
+    struct settings settings = {0};
+    topic_settings(topic, &settings);
+    bool off = strcmp(settings_text(&settings, SETTING_TABLE_MODE), "off") == 0;
+    settings_free(&settings);
+    return !off;
+}
+
+static json_t *table_json(const char *table_namespace, const char *name, enum table_view view)
+{
+    static const char *const holds[] = {
+        [TABLE_MERGED] = "all", [TABLE_HOT] = "hot", [TABLE_COLD] = "cold"};
+    return json_pack("{ss ss ss}", "namespace", table_namespace, "name", name, "holds",
+                     holds[view]);
+}
+
+static json_t *own_table_json(const struct topic_identity *identity)
+{
+    return table_json(identity->table_namespace, identity->table_name, TABLE_MERGED);
+}
+
+json_t *admin_problem_json(const char *topic, const struct error *fault, const char *hint)
+{
+    return json_pack("{ss* ss ss}", "topic", topic, "message", fault->message, "hint",
+                     fault->hint[0] ? fault->hint : hint);
+}
+
+json_t *admin_tiering_problem_json(struct topic *topic, const struct topic_report *report)
+{
+    if (report->fault.code == ERROR_NONE)
+        return NULL;
+    const char *name = topic_identity(topic)->name;
+    struct error fault = report->fault;
+    error_wrap(&fault, "topic \"%s\" cannot be tiered", name);
+    return admin_problem_json(name, &fault,
+                              "its records stay hot meanwhile; mend the cause, and tiering "
+                              "resumes by itself");
+}
+
+json_t *admin_topic_json(struct topic *topic)
+{
+    const struct topic_identity *identity = topic_identity(topic);
+    struct topic_report report = {0};
+    topic_report(topic, &report);
+    // clang-format off
+    return json_pack("{ss so* si sI sI sI sI sI so* sb so*}",
+        "name", identity->name,
+        "table", has_tables(topic) ? own_table_json(identity) : NULL,
+        "partition_count", topic_partition_count(topic),
+        "hot_records", (json_int_t)report.hot_records,
+        "hot_bytes", (json_int_t)report.hot_bytes,
+        "cold_records", (json_int_t)report.cold_records,
+        "cold_bytes", (json_int_t)report.cold_bytes,
+        "cold_files", (json_int_t)report.cold_files,
+        "last_commit_ms", report.last_commit_ms ? json_integer(report.last_commit_ms) : NULL,
+        "rebuilding", report.rebuilding,
+        "problem", admin_tiering_problem_json(topic, &report));
+    // clang-format on
+}
+
+static json_t *tables_json(const struct topic_identity *identity)
+{
+    json_t *tables = json_array();
+    if (strcmp(identity->table_namespace, topic_view_namespace(TABLE_MERGED)) != 0)
+        json_array_append_new(tables, own_table_json(identity));
+    for (enum table_view view = TABLE_MERGED; view <= TABLE_COLD; view++)
+        json_array_append_new(tables,
+                              table_json(topic_view_namespace(view), identity->flat_name, view));
+    return tables;
+}
+
+static json_t *partitions_json(struct topic *topic)
+{
+    json_t *partitions = json_array();
+    int32_t count = topic_partition_count(topic);
+    struct topic_offsets offsets;
+    struct error deleted;
+    for (int32_t i = 0; i < count && topic_offsets(topic, i, &offsets, &deleted); i++)
+        json_array_append_new(partitions,
+                              json_pack("{si sI sI sI}", "partition", i, "start",
+                                        (json_int_t)offsets.start, "hot", (json_int_t)offsets.hot,
+                                        "end", (json_int_t)offsets.end));
+    return partitions;
+}
+
+static json_t *settings_json(struct topic *topic)
+{
+    struct settings settings = {0};
+    topic_settings(topic, &settings);
+    json_t *object = json_object();
+    for (enum setting_id id = 0; id < SETTING_COUNT; id++)
+        json_object_set_new(object, setting_key(id),
+                            json_pack("{so sb ss}", "value",
+                                      repaired_string(settings_text(&settings, id)), "is_default",
+                                      settings.values[id] == NULL, "help", setting_help(id)));
+    settings_free(&settings);
+    return object;
+}
+
+static json_t *columns_json(const struct field *parent)
+{
+    json_t *columns = json_array();
+    for (size_t i = 0; i < parent->child_count; i++) {
+        const struct field *field = parent->children[i];
+        bool nested = type_is_nested(field->type);
+        char type[FIELD_TYPE_TEXT_BYTES];
+        if (!nested)
+            field_format_type(field, type);
+        json_array_append_new(columns, json_pack("{si so ss so*}", "id", field->id, "name",
+                                                 repaired_string(field->name), "type",
+                                                 nested ? type_name(field->type) : type, "fields",
+                                                 nested ? columns_json(field) : NULL));
+    }
+    return columns;
+}
+
+/* A topic in trouble is when its description is needed most, so the rest is given regardless. */
+static void add_columns(json_t *description, struct topic *topic)
+{
+    struct schema *schema;
+    struct error err = {0};
+    if (topic_table_schema(topic, &schema, &err)) {
+        json_object_set_new(description, "columns", columns_json(schema->root));
+        schema_free(schema);
+        return;
+    }
+    json_object_set_new(description, "columns_problem",
+                        admin_problem_json(topic_identity(topic)->name, &err, "see `tarn status`"));
+}
+
+json_t *admin_description_json(struct topic *topic)
+{
+    const struct topic_identity *identity = topic_identity(topic);
+    bool tables = has_tables(topic);
+    char uuid[UUID_TEXT_BYTES];
+    uuid_format(identity->uuid, uuid);
+    char *location = topic_cold_location(topic);
+    // clang-format off
+    json_t *description = json_pack("{so ss so so so so s[]}",
+        "topic", admin_topic_json(topic),
+        "uuid", uuid,
+        "tables", tables ? tables_json(identity) : json_array(),
+        "cold_location", repaired_string(location),
+        "partitions", partitions_json(topic),
+        "settings", settings_json(topic),
+        "columns");
+    // clang-format on
+    free(location);
+    if (tables)
+        add_columns(description, topic);
+    return description;
+}

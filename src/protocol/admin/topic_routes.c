@@ -1,0 +1,98 @@
+#include "protocol/admin/routes.h"
+
+bool admin_list_topics(struct admin_call *call, struct error *err)
+{
+    struct topic_list all = topics_list(call->options->topics);
+    json_t *topics = json_array();
+    for (size_t i = 0; i < all.count; i++)
+        json_array_append_new(topics, admin_topic_json(all.items[i]));
+    topic_list_free(&all);
+    call->reply = json_pack("{so}", "topics", topics);
+    return true;
+}
+
+static const char *setting_value(struct arena *arena, const json_t *value)
+{
+    if (json_is_integer(value))
+        return arena_format(arena, "%lld", json_integer_value(value));
+    if (json_is_boolean(value))
+        return json_is_true(value) ? "true" : "false";
+    return json_string_value(value);
+}
+
+static bool read_settings(struct admin_call *call, const struct setting **out, size_t *count,
+                          struct error *err)
+{
+    json_t *object = json_object_get(call->body, "settings");
+    *count = json_object_size(object);
+    if (*count > ADMIN_SETTINGS_MAX)
+        return FAIL(err, ERROR_TOO_LARGE, "the request has %zu settings, and the limit is %d",
+                    *count, ADMIN_SETTINGS_MAX);
+    struct arena *arena = http_request_arena(call->request);
+    struct setting *next = arena_alloc(arena, *count + 1, sizeof *next);
+    *out = next;
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
+        *next++ = (struct setting){json_object_iter_key(at),
+                                   setting_value(arena, json_object_iter_value(at))};
+    return true;
+}
+
+bool admin_create_topic(struct admin_call *call, struct error *err)
+{
+    const json_t *name = json_object_get(call->body, "name");
+    struct topic_request request = {
+        .name = slice_of(json_string_value(name), json_string_length(name)),
+        .partition_count = -1,
+    };
+    const json_t *partitions = json_object_get(call->body, "partitions");
+    if (partitions) {
+        json_int_t count = json_integer_value(partitions);
+        if (count < 1 || count > TOPIC_PARTITIONS_MAX)
+            return FAIL(err, ERROR_INVALID_PARTITIONS, "a topic has 1 to %d partitions, not %lld",
+                        TOPIC_PARTITIONS_MAX, count);
+        request.partition_count = (int32_t)count;
+    }
+    if (!read_settings(call, &request.settings, &request.setting_count, err) ||
+        !topics_create(call->options->topics, &request, &call->topic, err))
+        return false;
+    call->reply = admin_topic_json(call->topic);
+    return true;
+}
+
+bool admin_describe_topic(struct admin_call *call, struct error *err)
+{
+    call->reply = admin_description_json(call->topic);
+    return true;
+}
+
+bool admin_alter_topic(struct admin_call *call, struct error *err)
+{
+    const struct setting *changes;
+    size_t count;
+    if (!read_settings(call, &changes, &count, err) ||
+        !topic_alter(call->topic, changes, count, err))
+        return false;
+    call->reply = admin_topic_json(call->topic);
+    return true;
+}
+
+bool admin_delete_topic(struct admin_call *call, struct error *err)
+{
+    return topic_delete(call->topic, err);
+}
+
+bool admin_flush_topic(struct admin_call *call, struct error *err)
+{
+    if (!topic_flush(call->topic, err))
+        return false;
+    call->reply = admin_topic_json(call->topic);
+    return true;
+}
+
+bool admin_rebuild_topic(struct admin_call *call, struct error *err)
+{
+    if (!topic_rebuild(call->topic, err))
+        return false;
+    call->reply = admin_topic_json(call->topic);
+    return true;
+}
