@@ -1,13 +1,53 @@
-.PHONY: all checked clean
+# Each target first installs what it needs and lacks. docs/developing.md describes them.
+VENV := build/venv
+PYTHON := $(VENV)/bin/python
+INSTALL := scripts/install.sh
+PIP := scripts/venv.sh $(VENV)
+
+.PHONY: all checked checked-setup demo test interop bench lint format clean
+.NOTPARALLEL:
 
 all:
+	@$(INSTALL) build
 	@cmake -S . -B build -G Ninja >/dev/null
 	@cmake --build build
 
-checked:
+checked-setup:
+	@$(INSTALL) build checked
 	@cmake -S . -B build/checked -G Ninja -DCMAKE_BUILD_TYPE=Debug -DTARN_TESTS=ON \
 		-DTARN_SANITIZE=address,undefined >/dev/null
+
+checked: checked-setup
 	@cmake --build build/checked
+
+demo: all
+	@$(PIP) examples/requirements.txt
+	@$(PYTHON) examples/demo.py
+
+test: all checked
+	@$(INSTALL) clients
+	@$(PIP) tests/requirements.txt
+	ctest --test-dir build/checked --parallel 2 --output-on-failure --no-tests=error
+	$(PYTHON) -m pytest --numprocesses 2 --dist worksteal --ignore tests/interop $(ARGS)
+
+interop: all checked
+	@$(INSTALL) clients jvm
+	@$(PIP) tests/interop/requirements.txt
+	$(PYTHON) -m pytest tests/interop $(ARGS)
+
+bench: all
+	@$(PIP) tests/requirements.txt
+	@PYTHONPATH=tests $(PYTHON) -m bench $(ARGS)
+
+lint: checked-setup
+	@$(INSTALL) format lint
+	@$(PIP) scripts/requirements.txt tests/requirements.txt
+	@scripts/lint.sh $(VENV) check
+
+format:
+	@$(INSTALL) format
+	@$(PIP) scripts/requirements.txt
+	@scripts/lint.sh $(VENV) format
 
 clean:
 	rm -rf build
