@@ -6,6 +6,24 @@
 #include "base/error.h"
 #include "base/list.h"
 
+/* Of one append's batches and states together; ERROR_TOO_LARGE. */
+#define LOG_APPEND_BYTES_MAX GIB
+#define LOG_SEGMENT_BYTES_MAX GIB
+
+/* Each hot batch costs memory, so appends wait for tiering past this many, however small. */
+#define LOG_HOT_BATCHES_MAX 2000000
+
+/* An append that has waited this long for tiering fails with ERROR_UNAVAILABLE. */
+#define LOG_WAIT_MS_MAX 20000
+
+/* After this long with no append, segments that hold nothing hot go back to the disk. */
+#define LOG_IDLE_MS 2000
+
+/* A producer is remembered once for each partition that it writes to. It is forgotten after this
+ * long, or sooner if there are more than this many and it was quiet for longest. */
+#define LOG_PRODUCER_EXPIRY_MS ((int64_t)24 * 60 * 60 * 1000)
+#define LOG_PRODUCERS_MAX 250000
+
 struct clock;
 struct fs;
 struct meta;
@@ -18,6 +36,10 @@ struct log_listener {
     /* On the WAL thread, with no lock held, after new records became readable and before their
      * append is answered. `owner` is what log_add_topic() was given. Must not block. */
     void (*appended)(void *owner);
+
+    /* Optional, and on the same terms: an append has found that log_status() wants tiering. */
+    void (*wants_tiering)(void *context);
+    void *context;
 };
 
 struct log_options {
@@ -30,6 +52,11 @@ struct log_options {
     size_t segment_bytes;
     uint64_t wal_bytes_max; /* beyond it the oldest hot batches move to log files in the store */
     uint64_t hot_bytes_max; /* beyond it appends wait for tiering */
+
+    /* Zero means the constant of the same name. */
+    int64_t wait_ms_max;
+    int64_t idle_ms;
+    size_t producers_max;
 };
 
 /* Start-up, all blocking: open, add every topic that the metadata lists, then recover. Recovery
@@ -81,10 +108,14 @@ struct log_append {
 
     /* On the WAL thread; must not block. `err` is NULL, or why nothing is acknowledged. */
     void (*done)(struct log_append *append, const struct error *err);
-    struct list link; /* the log's */
+
+    /* The log's. */
+    struct list link;
+    int64_t queued_ms;
 };
 
-/* Appends take effect, and are answered, in the order of these calls. */
+/* Appends take effect, and are answered, in the order of these calls. Before log_recover() and
+ * after log_stop() they fail at once, on the caller's thread. */
 void log_append(struct log *log, struct log_append *append);
 
 /* False if the key has no value. */
@@ -148,6 +179,10 @@ void log_view_close(struct log_view *view);
 
 /* Call once all records below `sequence` are durably cold. Their space is reclaimed later. */
 void log_trim(struct log_topic *topic, int64_t sequence);
+
+/* Does now what would be done once idle: saves a checkpoint, moves aged batches to log files, and
+ * gives back all the disk that hot records do not need. Blocks. */
+MUST_USE bool log_reclaim(struct log *log, struct error *err);
 
 struct log_status {
     uint64_t hot_bytes; /* as stored, in the WAL and in log files */

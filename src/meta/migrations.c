@@ -16,6 +16,26 @@ static const char *const SCRIPTS[] = {
     "  published_commit BIGINT NOT NULL DEFAULT 0,"
     "  published_location TEXT NOT NULL DEFAULT '');"
 
+    "CREATE TABLE log_marks ("
+    "  identity BIGINT NOT NULL,"
+    "  first_generation BIGINT NOT NULL,"
+    "  saved_generation BIGINT NOT NULL,"
+    "  saved_position BIGINT NOT NULL,"
+    "  next_producer_id BIGINT NOT NULL);"
+
+    "CREATE TABLE log_files (number BIGINT PRIMARY KEY);"
+
+    "CREATE TABLE log_states (name BYTEA PRIMARY KEY, value BYTEA NOT NULL);"
+
+    "CREATE TABLE log_producers ("
+    "  topic_id BIGINT NOT NULL,"
+    "  partition_number BIGINT NOT NULL,"
+    "  producer_id BIGINT NOT NULL,"
+    "  turn BIGINT NOT NULL,"
+    "  state BYTEA NOT NULL,"
+    "  PRIMARY KEY (topic_id, partition_number, producer_id));"
+    "CREATE INDEX log_producers_by_turn ON log_producers (turn);"
+
     "CREATE TABLE partitions ("
     "  topic_id BIGINT NOT NULL,"
     "  number BIGINT NOT NULL,"

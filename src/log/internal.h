@@ -1,0 +1,114 @@
+/* What the files of this folder share. Locks are taken in the order in which they are declared. */
+#pragma once
+
+#include "log/index.h"
+#include "log/producers.h"
+#include "log/states.h"
+#include "log/wal.h"
+
+/* Each is an open file. Past half as many the oldest move to log files; at this many appends wait.
+ */
+#define LOG_SEGMENTS_MAX 256
+
+/* Appends leave free a sixteenth of the disk, for the metadata, and as much as is hot, for tiering
+ * to write; but neither part is more than this. */
+#define LOG_RESERVE_PART_BYTES_MAX (256 * MIB)
+
+struct log_topic {
+    struct log *log;
+    int64_t id;
+    void *owner;
+
+    /* Under the log's lock. */
+    struct index index;
+    bool dropped;
+
+    /* The WAL thread's. */
+    int64_t staged_records; /* in the commit that is under way */
+    uint64_t visited;       /* the last pass over batches that met it */
+};
+
+struct log_file {
+    struct holder *holder;
+    enum {
+        LOG_FILE_NEW,
+        LOG_FILE_LISTED,   /* in the saved checkpoint */
+        LOG_FILE_UNLISTED, /* no longer so, and to be deleted */
+    } stage;
+};
+
+struct log {
+    struct log_options options;
+    pthread_t wal_thread;
+    pthread_t keeper_thread;
+
+    pthread_mutex_t producer_ids_lock;
+    struct log_span producer_ids; /* reserved, and not yet given out */
+
+    /* Held for a round of the keeper's work. */
+    pthread_mutex_t keeper_lock;
+    struct log_marks marks; /* as saved */
+    VEC(struct log_file) files;
+    uint64_t next_file_number;
+
+    /* Makes its holder the WAL's writer. Held until a commit is in the index, so a sealed segment
+     * never gains hot bytes. */
+    pthread_mutex_t commit_lock;
+
+    pthread_mutex_t lock; /* guards all that follows, and is never held over I/O */
+    struct map topics;    /* by id, but for dropped ones */
+    struct index_totals hot;
+    struct producers producers;
+    struct states states;
+    struct wal_position applied; /* the end of the last commit that those reflect */
+    struct list queue;           /* of appends */
+    pthread_cond_t wal_wake;
+    pthread_cond_t keeper_wake;
+    bool running;
+    bool throttling;
+    bool keeper_due;
+    bool keeper_asleep; /* with no timer */
+    int64_t last_commit_ms;
+    struct fs_space disk; /* as last measured */
+    struct error fault;
+    uint64_t refused_bytes; /* the room that the commit behind that fault needed */
+
+    struct wal wal; /* has its own lock */
+};
+
+/* ---- log.c. All but the first need the lock. ---- */
+
+MUST_USE bool log_measure_disk(struct log *log, struct error *err);
+
+/* The free bytes beyond the reserve. */
+uint64_t log_disk_room(const struct log *log);
+
+bool log_must_throttle(struct log *log);
+bool log_wants_tiering(const struct log *log);
+void log_wake_keeper(struct log *log);
+
+/* ---- recover.c ---- */
+
+/* Adds a durable frame to the index, and to the producers and states unless they have it already.
+ * Commits and recovery both go through here, so they cannot disagree. Needs the lock. */
+MUST_USE bool log_apply_frame(struct log *log, const struct frame *frame, struct error *err);
+
+/* ---- commit.c and keeper.c ---- */
+
+void *log_run_commits(void *argument);
+void *log_run_keeper(void *argument);
+
+/* ---- log_file.c. These need the keeper's lock. ---- */
+
+/* Moves all hot batches out of the oldest segment that has any, which is sealed. */
+MUST_USE bool log_files_move(struct log *log, struct holder *segment, struct error *err);
+
+/* Adds the files that `checkpoint` lists to the index. */
+MUST_USE bool log_files_load(struct log *log, const struct checkpoint *checkpoint,
+                             struct error *err);
+
+/* Deletes what a crash left in the store but not in the checkpoint. */
+MUST_USE bool log_files_sweep(struct log *log, struct error *err);
+
+/* Deletes the unlisted files that nobody reads. */
+MUST_USE bool log_files_delete(struct log *log, struct error *err);

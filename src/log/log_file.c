@@ -1,0 +1,231 @@
+/* Log files: hot batches that were moved out of the WAL as they were, to ".tarn/log/NUMBER.log" in
+ * the store. Each is a preamble and one frame with no states; frame.h has the format. Start-up
+ * reads only the contents, and a batch is verified when it is read.
+ *
+ * A topic with much to move gets files of its own, so that it can free them when it is tiered. The
+ * others share one, so that a thousand trickles do not cost a thousand syncs. */
+#include "log/internal.h"
+
+#include <inttypes.h>
+
+#define KEY_PREFIX ".tarn/log/"
+
+/* A file takes no further batch once it has this much. */
+#define FILE_BYTES (8 * MIB)
+
+/* A topic with less than this in a segment shares a file. */
+#define SHARING_BYTES (256 * KIB)
+
+struct moved_batch {
+    int64_t topic_id;
+    struct hot_batch batch;
+};
+
+struct move {
+    VEC(struct moved_batch) batches;
+    size_t body_size;
+};
+
+static char *key_of(uint64_t number)
+{
+    return mem_format(KEY_PREFIX "%016" PRIu64 ".log", number);
+}
+
+/* Returns the bytes that it added. */
+static size_t add_topic(struct move *move, const struct log_topic *topic,
+                        const struct holder *segment)
+{
+    const struct index *index = &topic->index;
+    size_t before = move->body_size;
+    for (size_t place = index_find_generation(index, segment->number);
+         place < index->batches.count && move->body_size < FILE_BYTES; place++) {
+        const struct hot_batch *batch = index_at(index, place);
+        if (batch->holder != segment)
+            break;
+        VEC_PUSH(&move->batches, (struct moved_batch){topic->id, *batch});
+        move->body_size += batch->size;
+    }
+    return move->body_size - before;
+}
+
+static void choose_batches(struct log *log, const struct holder *segment, struct move *move)
+{
+    move->batches.count = 0;
+    move->body_size = 0;
+    size_t cursor = 0;
+    pthread_mutex_lock(&log->lock);
+    for (const struct log_topic *topic; (topic = map_next(&log->topics, &cursor));) {
+        size_t others = move->batches.count;
+        size_t size = add_topic(move, topic, segment);
+        if (size >= SHARING_BYTES) {
+            VEC_REMOVE(&move->batches, 0, others);
+            move->body_size = size;
+            break;
+        }
+    }
+    pthread_mutex_unlock(&log->lock);
+}
+
+static bool encode(struct log *log, const struct move *move, struct buf *out, struct error *err)
+{
+    buf_extend(out, PREAMBLE_BYTES + FRAME_HEADER_BYTES);
+    for (size_t i = 0; i < move->batches.count; i++)
+        frame_put_batch(out, move->batches.items[i].topic_id, &move->batches.items[i].batch);
+    size_t contents_size = out->size - PREAMBLE_BYTES - FRAME_HEADER_BYTES;
+    buf_reserve(out, move->body_size);
+    for (size_t i = 0; i < move->batches.count; i++) {
+        const struct hot_batch *batch = &move->batches.items[i].batch;
+        uint8_t *to = buf_extend(out, batch->size);
+        if (!file_read_at(batch->holder->file, batch->position, to, batch->size, err))
+            return false;
+    }
+    struct preamble preamble = {
+        .kind = PREAMBLE_LOG_FILE,
+        .identity = log->marks.identity,
+        .number = log->next_file_number,
+        .file_size = out->size,
+    };
+    preamble_encode(&preamble, out->data);
+    struct frame_header header =
+        frame_describe(slice_from(buf_slice(out), PREAMBLE_BYTES), contents_size);
+    frame_header_encode(&header, &preamble, PREAMBLE_BYTES, out->data + PREAMBLE_BYTES);
+    return true;
+}
+
+/* Some of the batches may have been trimmed while the file was written. */
+static void relocate(struct log *log, const struct move *move, struct holder *file, size_t position)
+{
+    pthread_mutex_lock(&log->lock);
+    for (size_t i = 0; i < move->batches.count; i++) {
+        const struct moved_batch *moved = &move->batches.items[i];
+        const struct log_topic *topic = map_get(&log->topics, MAP_KEY(moved->topic_id));
+        const struct index *index = topic ? &topic->index : NULL;
+        int64_t sequence = moved->batch.entry.sequence;
+        if (index && index->batches.count > 0 && index_at(index, 0)->entry.sequence <= sequence)
+            index_relocate(index_at(index, index_find_sequence(index, sequence)), file,
+                           (uint32_t)position);
+        position += moved->batch.size;
+    }
+    pthread_mutex_unlock(&log->lock);
+}
+
+static bool write_file(struct log *log, const struct move *move, struct error *err)
+{
+    struct holder *file = holder_new(log->next_file_number, key_of(log->next_file_number), NULL);
+    struct buf bytes = {0};
+    bool ok = encode(log, move, &bytes, err) &&
+              store_put(log->options.store, file->name, buf_slice(&bytes), err);
+    if (ok)
+        relocate(log, move, file, bytes.size - move->body_size);
+    /* Even a put that failed may have left the object. With nothing hot, it is soon deleted. */
+    VEC_PUSH(&log->files, (struct log_file){file, ok ? LOG_FILE_NEW : LOG_FILE_UNLISTED});
+    log->next_file_number++;
+    buf_free(&bytes);
+    return ok;
+}
+
+bool log_files_move(struct log *log, struct holder *segment, struct error *err)
+{
+    struct move move = {0};
+    bool ok = true;
+    while (ok) {
+        choose_batches(log, segment, &move);
+        if (move.batches.count == 0)
+            break;
+        ok = write_file(log, &move, err);
+    }
+    VEC_FREE(&move.batches);
+    if (!ok)
+        error_wrap(err, "moving hot records out of \"%s\"", segment->name);
+    return ok;
+}
+
+static bool read_contents(struct log *log, struct store_object *object, struct frame *frame,
+                          struct buf *bytes, struct error *err)
+{
+    struct preamble preamble = {
+        .kind = PREAMBLE_LOG_FILE,
+        .identity = log->marks.identity,
+        .number = frame->holder->number,
+        .file_size = store_object_size(object),
+    };
+    uint8_t start[PREAMBLE_BYTES + FRAME_HEADER_BYTES];
+    if (!store_object_read(object, 0, start, sizeof start, err) ||
+        !preamble_decode(start, &preamble, err))
+        return false;
+    if (!frame_header_decode(start + PREAMBLE_BYTES, &preamble, PREAMBLE_BYTES, &frame->header))
+        return FAIL(err, ERROR_CORRUPT, "its header is damaged");
+    size_t size = FRAME_HEADER_BYTES + (size_t)frame->header.contents_size;
+    if (!store_object_read(object, PREAMBLE_BYTES, buf_extend(bytes, size), size, err))
+        return false;
+    frame->bytes = bytes->data;
+    return frame_part_intact(slice_from(buf_slice(bytes), FRAME_HEADER_BYTES),
+                             frame->header.contents_checksum) ||
+           FAIL(err, ERROR_CORRUPT, "its list of batches is damaged");
+}
+
+static bool load_file(struct log *log, struct holder *file, struct error *err)
+{
+    struct frame frame = {.holder = file, .position = PREAMBLE_BYTES};
+    struct store_object *object;
+    struct buf bytes = {0};
+    bool ok = store_object_open(log->options.store, file->name, &object, err) &&
+              read_contents(log, object, &frame, &bytes, err) && log_apply_frame(log, &frame, err);
+    store_object_close(object);
+    buf_free(&bytes);
+    if (!ok && (err->code == ERROR_NOT_FOUND || err->code == ERROR_OUT_OF_RANGE))
+        err->code = ERROR_CORRUPT;
+    if (!ok)
+        error_wrap(err, "log file \"%s/%s\"", store_location(log->options.store), file->name);
+    return ok;
+}
+
+bool log_files_load(struct log *log, const struct checkpoint *checkpoint, struct error *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < checkpoint->files.count; i++) {
+        uint64_t number = checkpoint->files.items[i];
+        struct holder *file = holder_new(number, key_of(number), NULL);
+        VEC_PUSH(&log->files, (struct log_file){file, LOG_FILE_LISTED});
+        log->next_file_number = number + 1;
+        ok = load_file(log, file, err);
+    }
+    return ok;
+}
+
+bool log_files_sweep(struct log *log, struct error *err)
+{
+    store_entries objects = {0};
+    bool ok = store_list(log->options.store, KEY_PREFIX, &objects, err);
+    if (ok && objects.count > 0 && log->marks.identity == 0)
+        ok = FAIL(err, ERROR_CORRUPT, "the metadata knows nothing of log file \"%s/%s\"",
+                  store_location(log->options.store), objects.items[0].key);
+    size_t listed = 0; /* both lists are in order, and the store has all of ours */
+    for (size_t i = 0; ok && i < objects.count; i++) {
+        const char *key = objects.items[i].key;
+        if (listed < log->files.count && strcmp(key, log->files.items[listed].holder->name) == 0)
+            listed++;
+        else
+            ok = store_delete(log->options.store, key, err);
+    }
+    store_entries_free(&objects);
+    return ok;
+}
+
+bool log_files_delete(struct log *log, struct error *err)
+{
+    bool ok = true;
+    size_t kept = 0;
+    for (size_t i = 0; i < log->files.count; i++) {
+        struct log_file file = log->files.items[i];
+        bool goes = ok && file.stage == LOG_FILE_UNLISTED && !holder_in_use(file.holder);
+        if (goes)
+            ok = store_delete(log->options.store, file.holder->name, err);
+        if (goes && ok)
+            holder_release(file.holder);
+        else
+            log->files.items[kept++] = file;
+    }
+    log->files.count = kept;
+    return ok;
+}

@@ -1,0 +1,105 @@
+#include "log/producers.h"
+
+#include "log/log.h"
+
+#include <inttypes.h>
+
+struct known_producer {
+    struct list link;
+    struct producer_key key;
+    int64_t turn;
+    struct producer_state state;
+};
+
+static struct known_producer *producer_of(struct list *link)
+{
+    return CONTAINER_OF(link, struct known_producer, link);
+}
+
+static bool expired(const struct known_producer *known, int64_t now_ms)
+{
+    return known->state.last_append_ms <= now_ms - LOG_PRODUCER_EXPIRY_MS;
+}
+
+void producers_init(struct producers *producers, size_t count_max)
+{
+    *producers = (struct producers){.count_max = count_max};
+    list_init(&producers->by_turn);
+}
+
+void producers_free(struct producers *producers)
+{
+    size_t cursor = 0;
+    for (void *known; (known = map_next(&producers->by_key, &cursor));)
+        free(known);
+    map_free(&producers->by_key);
+}
+
+const struct producer_state *producers_get(const struct producers *producers,
+                                           struct producer_key key, int64_t now_ms)
+{
+    const struct known_producer *known = map_get(&producers->by_key, MAP_KEY(key));
+    return known && !expired(known, now_ms) ? &known->state : NULL;
+}
+
+static void forget_oldest(struct producers *producers, int64_t now_ms)
+{
+    for (struct list *link = producers->by_turn.next; link != &producers->by_turn;) {
+        struct known_producer *oldest = producer_of(link);
+        if (producers->by_key.count <= producers->count_max && !expired(oldest, now_ms))
+            return;
+        link = link->next;
+        list_remove(&oldest->link);
+        free(map_remove(&producers->by_key, MAP_KEY(oldest->key)));
+    }
+}
+
+void producers_put(struct producers *producers, struct producer_key key,
+                   struct producer_state state)
+{
+    struct known_producer *known = map_get(&producers->by_key, MAP_KEY(key));
+    if (known) {
+        list_remove(&known->link);
+    } else {
+        known = mem_alloc(sizeof *known);
+        map_put(&producers->by_key, MAP_KEY(key), known);
+    }
+    *known = (struct known_producer){.key = key, .turn = ++producers->last_turn, .state = state};
+    list_append(&producers->by_turn, &known->link);
+    forget_oldest(producers, state.last_append_ms);
+}
+
+bool producers_load(struct producers *producers, const struct checkpoint *checkpoint,
+                    struct error *err)
+{
+    for (size_t i = 0; i < checkpoint->producers.count; i++) {
+        const struct saved_producer *saved = &checkpoint->producers.items[i];
+        struct producer_state state;
+        if (!producer_decode(saved->state, &state))
+            return FAIL(err, ERROR_CORRUPT, "the saved state of producer %" PRId64 " is damaged",
+                        saved->key.producer_id);
+        producers->last_turn = saved->turn - 1;
+        producers_put(producers, saved->key, state);
+    }
+    producers->saved_turn = producers->last_turn;
+    return true;
+}
+
+int64_t producers_collect(const struct producers *producers, struct checkpoint *checkpoint)
+{
+    const struct list *head = &producers->by_turn;
+    checkpoint->oldest_turn = list_empty(head) ? 0 : producer_of(head->next)->turn;
+    struct list *link = head->previous;
+    while (link != head && producer_of(link)->turn > producers->saved_turn)
+        link = link->previous;
+    struct buf bytes = {0};
+    for (link = link->next; link != head; link = link->next) {
+        const struct known_producer *known = producer_of(link);
+        bytes.size = 0;
+        producer_encode(&known->state, &bytes);
+        struct slice state = arena_copy(&checkpoint->arena, buf_slice(&bytes));
+        VEC_PUSH(&checkpoint->producers, (struct saved_producer){known->key, known->turn, state});
+    }
+    buf_free(&bytes);
+    return producers->last_turn;
+}

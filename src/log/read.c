@@ -1,0 +1,178 @@
+/* Reads of hot records. Each copies what it needs from the index under the lock, holding on to the
+ * files, and reads them without it. */
+#include "log/internal.h"
+
+#include <inttypes.h>
+
+struct log_view {
+    VEC(struct hot_batch) batches;
+    struct holder_reader reader;
+};
+
+static bool starts_holder(const struct log_view *view, size_t index)
+{
+    return index == 0 || view->batches.items[index - 1].holder != view->batches.items[index].holder;
+}
+
+/* Needs the lock. */
+static void view_add(struct log_view *view, const struct hot_batch *batch)
+{
+    VEC_PUSH(&view->batches, *batch);
+    if (starts_holder(view, view->batches.count - 1))
+        holder_retain(batch->holder);
+}
+
+static void view_free(struct log_view *view)
+{
+    holder_reader_close(&view->reader);
+    for (size_t i = view->batches.count; i-- > 0;)
+        if (starts_holder(view, i))
+            holder_release(view->batches.items[i].holder);
+    VEC_FREE(&view->batches);
+}
+
+static bool verify(const struct hot_batch *batch, struct slice bytes, struct error *err)
+{
+    if (batch_verify(bytes, err) && batch_header(bytes).base_offset == batch->entry.offset &&
+        load_be32(bytes.data + BATCH_AT_LEADER_EPOCH) == 0)
+        return true;
+    return FAIL(err, ERROR_CORRUPT, "the batch at byte %" PRIu32 " of \"%s\" is damaged",
+                batch->position, batch->holder->name);
+}
+
+/* Batches that lie side by side take one read. Adds nothing if it fails. */
+static bool view_read(struct log_view *view, size_t first, size_t end, struct buf *out,
+                      struct error *err)
+{
+    const struct hot_batch *batches = view->batches.items;
+    size_t start = out->size;
+    bool ok = true;
+    for (size_t i = first; ok && i < end;) {
+        const struct hot_batch *run = &batches[i];
+        size_t size = 0;
+        while (i < end && batches[i].holder == run->holder &&
+               batches[i].position == run->position + size)
+            size += batches[i++].size;
+        ok = holder_read(&view->reader, run->holder, run->position, size, out, err);
+    }
+    for (size_t i = first, at = start; ok && i < end; at += batches[i++].size)
+        ok = verify(&batches[i], slice_part(buf_slice(out), at, batches[i].size), err);
+    if (!ok)
+        out->size = start;
+    return ok;
+}
+
+bool log_read(struct log_topic *topic, int32_t partition, int64_t offset, size_t bytes_max,
+              bool at_least_one, struct buf *out, struct error *err)
+{
+    const struct index *index = &topic->index;
+    struct log_view view = {.reader.store = topic->log->options.store};
+    size_t size = 0;
+    pthread_mutex_lock(&topic->log->lock);
+    struct log_span hot = index_offsets(index, partition);
+    bool is_hot = offset >= hot.begin && offset <= hot.end;
+    for (size_t place = index_find_offset(index, partition, offset);
+         is_hot && place < index_partition_size(index, partition); place++) {
+        const struct hot_batch *batch = index_partition_at(index, partition, place);
+        if (size + batch->size > bytes_max && !(at_least_one && size == 0))
+            break;
+        size += batch->size;
+        view_add(&view, batch);
+    }
+    pthread_mutex_unlock(&topic->log->lock);
+    if (!is_hot)
+        return FAIL(err, ERROR_OUT_OF_RANGE,
+                    "offset %" PRId64 " is outside the hot offsets, %" PRId64 " to %" PRId64,
+                    offset, hot.begin, hot.end);
+    if (size > 0)
+        buf_reserve(out, size);
+    bool ok = view_read(&view, 0, view.batches.count, out, err);
+    view_free(&view);
+    return ok;
+}
+
+struct log_view *log_view_open(struct log_topic *topic, struct log_span sequences)
+{
+    struct log_view *view = mem_zeroed(1, sizeof *view);
+    view->reader.store = topic->log->options.store;
+    pthread_mutex_lock(&topic->log->lock);
+    size_t end = index_find_sequence(&topic->index, sequences.end);
+    for (size_t place = index_find_sequence(&topic->index, sequences.begin); place < end; place++)
+        view_add(view, index_at(&topic->index, place));
+    pthread_mutex_unlock(&topic->log->lock);
+    return view;
+}
+
+size_t log_view_count(const struct log_view *view)
+{
+    return view->batches.count;
+}
+
+const struct log_entry *log_view_entry(const struct log_view *view, size_t index)
+{
+    ASSERT(index < view->batches.count);
+    return &view->batches.items[index].entry;
+}
+
+bool log_view_read(struct log_view *view, size_t index, struct buf *out, struct error *err)
+{
+    ASSERT(index < view->batches.count);
+    return view_read(view, index, index + 1, out, err);
+}
+
+void log_view_close(struct log_view *view)
+{
+    if (view)
+        view_free(view);
+    free(view);
+}
+
+struct log_span log_offsets(struct log_topic *topic, int32_t partition)
+{
+    pthread_mutex_lock(&topic->log->lock);
+    struct log_span offsets = index_offsets(&topic->index, partition);
+    pthread_mutex_unlock(&topic->log->lock);
+    return offsets;
+}
+
+struct log_backlog log_backlog(struct log_topic *topic)
+{
+    const struct index *index = &topic->index;
+    pthread_mutex_lock(&topic->log->lock);
+    struct log_backlog backlog = {
+        .sequences = {index->end_sequence, index->end_sequence},
+        .stored_bytes = index->stored_bytes,
+        .plain_bytes = index->plain_bytes,
+    };
+    if (index->batches.count > 0) {
+        backlog.sequences.begin = index_at(index, 0)->entry.sequence;
+        backlog.oldest_append_ms = index_at(index, 0)->append_ms;
+    }
+    pthread_mutex_unlock(&topic->log->lock);
+    return backlog;
+}
+
+int64_t log_find_time(struct log_topic *topic, int32_t partition, int64_t timestamp_ms)
+{
+    int64_t offset = -1;
+    pthread_mutex_lock(&topic->log->lock);
+    for (size_t i = 0; offset < 0 && i < index_partition_size(&topic->index, partition); i++) {
+        const struct hot_batch *batch = index_partition_at(&topic->index, partition, i);
+        if (batch->max_timestamp_ms >= timestamp_ms)
+            offset = batch->entry.offset;
+    }
+    pthread_mutex_unlock(&topic->log->lock);
+    return offset;
+}
+
+int64_t log_max_time(struct log_topic *topic, int32_t partition)
+{
+    int64_t largest = INT64_MIN;
+    pthread_mutex_lock(&topic->log->lock);
+    for (size_t i = 0; i < index_partition_size(&topic->index, partition); i++) {
+        const struct hot_batch *batch = index_partition_at(&topic->index, partition, i);
+        largest = MAX(largest, batch->max_timestamp_ms);
+    }
+    pthread_mutex_unlock(&topic->log->lock);
+    return largest;
+}
