@@ -3,6 +3,7 @@
 Tables are named "NAMESPACE.TABLE". Nothing here reaches beyond the given URL.
 """
 
+import os
 from collections.abc import Callable
 from importlib.resources import files
 from pathlib import Path
@@ -15,6 +16,9 @@ from pyiceberg.catalog.rest import RestCatalog
 from pyiceberg.table import StaticTable, Table
 
 Row = dict[str, Any]
+
+# Polars otherwise looks for an optional plugin, and warns that it is absent.
+os.environ.setdefault("POLARS_ICEBERG_PLANNER", "pyiceberg")
 
 
 def iceberg_catalog(url: str) -> RestCatalog:
@@ -55,8 +59,8 @@ def duckdb_query(connection: duckdb.DuckDBPyConnection, sql: str) -> pyarrow.Tab
 
 def polars_frame(table: Table) -> polars.LazyFrame:
     """Polars reads data files by itself, and would go to AWS unless told of the gateway."""
-    options = {key: value for key, value in table.config.items() if key.startswith("s3.")}
-    return polars.scan_iceberg(table, storage_options=options)
+    keys = ("s3.endpoint", "s3.region", "s3.access-key-id", "s3.secret-access-key")
+    return polars.scan_iceberg(table, storage_options={key: table.config[key] for key in keys})
 
 
 def scan_pyiceberg(url: str, table: str) -> pyarrow.Table:

@@ -1,0 +1,219 @@
+/* iceberg_render FOLDER: renders the table that stdin describes in JSON into FOLDER/metadata.
+ * tests/formats/test_iceberg.py writes the description. */
+#include "base/arena.h"
+#include "base/text.h"
+#include "format/iceberg/metadata.h"
+
+#include <jansson.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct tool {
+    const char *folder;
+    const char *location;
+    const struct schema *schema; /* the last one */
+    struct arena arena;
+};
+
+static json_t *member(const json_t *object, const char *key)
+{
+    json_t *value = json_object_get(object, key);
+    ASSERT(value != NULL);
+    return value;
+}
+
+static int64_t number(const json_t *object, const char *key)
+{
+    return json_integer_value(member(object, key));
+}
+
+static const char *text(const json_t *object, const char *key)
+{
+    return json_string_value(member(object, key));
+}
+
+static struct slice bytes(struct tool *tool, const json_t *object, const char *key)
+{
+    if (json_is_null(member(object, key)))
+        return SLICE_NULL;
+    struct buf decoded = {0};
+    bool ok = text_parse_base64(slice_of_text(text(object, key)), &decoded);
+    ASSERT(ok);
+    struct slice copy = arena_copy(&tool->arena, buf_slice(&decoded));
+    buf_free(&decoded);
+    return copy;
+}
+
+/* Room for one item for each element of `array`. */
+static void *items_for(struct tool *tool, const json_t *array, size_t size)
+{
+    return arena_alloc(&tool->arena, json_array_size(array) + 1, size);
+}
+
+/* Frees `content`, and returns its size. */
+static size_t save(struct tool *tool, const char *path, struct buf *content)
+{
+    FILE *file = fopen(arena_format(&tool->arena, "%s/%s", tool->folder, path), "wb");
+    ASSERT(file != NULL);
+    size_t size = fwrite(content->data, 1, content->size, file);
+    int failed = fclose(file);
+    ASSERT(size == content->size && !failed);
+    buf_free(content);
+    return size;
+}
+
+static void add_fields(struct field *parent, const json_t *fields)
+{
+    for (size_t i = 0; i < json_array_size(fields); i++) {
+        const json_t *json = json_array_get(fields, i);
+        struct field *field = field_add_child(
+            parent, field_new((int32_t)number(json, "id"), text(json, "name"), TYPE_BOOLEAN));
+        field->required = json_is_true(member(json, "required"));
+        for (enum type type = TYPE_STRUCT; type <= TYPE_MAP; type++) {
+            if (strcmp(text(json, "type"), type_name(type)) == 0)
+                field->type = type;
+        }
+        struct error err;
+        bool ok = type_is_nested(field->type) ||
+                  field_parse_type(field, slice_of_text(text(json, "type")), &err);
+        ASSERT(ok);
+        add_fields(field, member(json, "children"));
+
+        /* Neither of these may show in anything that is rendered. */
+        free(field->stored_name);
+        field->stored_name = mem_format("stored_%d", field->id);
+        field->successor = field_new(field->id + 100000, field->name, TYPE_DOUBLE);
+    }
+}
+
+static void add_entry(struct tool *tool, struct iceberg_manifest_writer *writer, const json_t *json)
+{
+    const json_t *offset_list = member(json, "split_offsets");
+    int64_t *offsets = items_for(tool, offset_list, sizeof *offsets);
+    for (size_t i = 0; i < json_array_size(offset_list); i++)
+        offsets[i] = json_integer_value(json_array_get(offset_list, i));
+    const json_t *columns = member(json, "stats");
+    struct column_stats *stats = items_for(tool, columns, sizeof *stats);
+    for (size_t i = 0; i < json_array_size(columns); i++) {
+        const json_t *column = json_array_get(columns, i);
+        stats[i] = (struct column_stats){
+            (int32_t)number(column, "id"), number(column, "size"), number(column, "values"),
+            number(column, "nulls"),       number(column, "nans"), bytes(tool, column, "lower"),
+            bytes(tool, column, "upper"),
+        };
+    }
+    iceberg_manifest_add(writer, &(struct iceberg_entry){
+                                     .status = (enum iceberg_status)number(json, "status"),
+                                     .snapshot_id = number(json, "snapshot"),
+                                     .sequence_number = number(json, "sequence"),
+                                     .path = text(json, "path"),
+                                     .size = (uint64_t)number(json, "size"),
+                                     .record_count = number(json, "records"),
+                                     .split_offsets = offsets,
+                                     .split_offset_count = json_array_size(offset_list),
+                                     .stats = stats,
+                                     .stats_count = json_array_size(columns),
+                                 });
+}
+
+static struct iceberg_manifest_file save_manifest(struct tool *tool, const json_t *entries,
+                                                  const struct iceberg_snapshot *snapshot,
+                                                  size_t index)
+{
+    struct buf out = {0};
+    struct iceberg_manifest_writer *writer =
+        iceberg_manifest_open(tool->location, tool->schema, &out);
+    for (size_t i = 0; i < json_array_size(entries); i++)
+        add_entry(tool, writer, json_array_get(entries, i));
+    struct iceberg_manifest_file file = {
+        .path = arena_format(&tool->arena, "metadata/m-%ld-%zu.avro", (long)snapshot->id, index),
+        .added_snapshot_id = snapshot->id,
+        .sequence_number = snapshot->sequence_number,
+        .totals = iceberg_manifest_close(writer),
+    };
+    file.size = save(tool, file.path, &out);
+    return file;
+}
+
+static struct iceberg_amount amount(const json_t *object, const char *key)
+{
+    const json_t *json = member(object, key);
+    return (struct iceberg_amount){number(json, "files"), number(json, "records"),
+                                   number(json, "bytes")};
+}
+
+static struct iceberg_snapshot save_snapshot(struct tool *tool, const json_t *json)
+{
+    struct iceberg_snapshot snapshot = {
+        .id = number(json, "id"),
+        .parent_id = number(json, "parent"),
+        .sequence_number = number(json, "sequence"),
+        .timestamp_ms = number(json, "time"),
+        .manifest_list_path =
+            arena_format(&tool->arena, "metadata/snap-%ld.avro", (long)number(json, "id")),
+        .schema_id = tool->schema->id,
+        .operation = (enum iceberg_operation)number(json, "operation"),
+        .added = amount(json, "added"),
+        .deleted = amount(json, "deleted"),
+        .total = amount(json, "total"),
+    };
+    const json_t *manifests = member(json, "manifests");
+    struct iceberg_manifest_file *files = items_for(tool, manifests, sizeof *files);
+    for (size_t i = 0; i < json_array_size(manifests); i++)
+        files[i] = save_manifest(tool, json_array_get(manifests, i), &snapshot, i);
+    struct iceberg_manifest_list list = {snapshot.id, snapshot.parent_id, snapshot.sequence_number,
+                                         files, json_array_size(manifests)};
+    struct buf out = {0};
+    iceberg_manifest_list_render(tool->location, &list, &out);
+    save(tool, snapshot.manifest_list_path, &out);
+    return snapshot;
+}
+
+static void save_metadata(struct tool *tool, const json_t *json, struct iceberg_metadata metadata)
+{
+    const json_t *list = member(json, "snapshots");
+    struct iceberg_snapshot *snapshots = items_for(tool, list, sizeof *snapshots);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        snapshots[i] = save_snapshot(tool, json_array_get(list, i));
+        metadata.current_snapshot_id = snapshots[i].id;
+        metadata.last_sequence_number = snapshots[i].sequence_number;
+    }
+    metadata.snapshots = snapshots;
+    metadata.snapshot_count = json_array_size(list);
+    metadata.last_updated_ms = number(json, "time");
+    metadata.properties = &(struct iceberg_property){"comment", text(json, "comment")};
+    metadata.property_count = 1;
+    metadata.metadata_log =
+        &(struct iceberg_metadata_file){"metadata/v1.metadata.json", metadata.last_updated_ms - 1};
+    metadata.metadata_log_count = 1;
+    memcpy(metadata.table_uuid.bytes, "0123456789abcdef", sizeof metadata.table_uuid.bytes);
+    struct buf out = {0};
+    iceberg_metadata_render(tool->location, &metadata, &out);
+    save(tool, "metadata/v2.metadata.json", &out);
+}
+
+int main(int argc, char **argv)
+{
+    json_t *json = json_loadf(stdin, 0, NULL);
+    ASSERT(argc == 2 && json != NULL);
+    struct tool tool = {.folder = argv[1], .location = text(json, "location")};
+    const json_t *list = member(json, "schemas");
+    size_t count = json_array_size(list);
+    ASSERT(count > 0);
+    struct schema **schemas = items_for(&tool, list, sizeof *schemas);
+    for (size_t i = 0; i < count; i++) {
+        schemas[i] = schema_new((int32_t)i, (int32_t)number(json, "last_column_id"));
+        add_fields(schemas[i]->root, json_array_get(list, i));
+    }
+    tool.schema = schemas[count - 1];
+    save_metadata(&tool, json,
+                  (struct iceberg_metadata){.last_column_id = tool.schema->last_field_id,
+                                            .schemas = (const struct schema *const *)schemas,
+                                            .schema_count = count,
+                                            .current_schema_id = tool.schema->id});
+    for (size_t i = 0; i < count; i++)
+        schema_free(schemas[i]);
+    arena_free(&tool.arena);
+    json_decref(json);
+    return 0;
+}
