@@ -25,17 +25,18 @@ demo: all
 	@$(PYTHON) examples/demo.py
 
 test: all checked
-	@$(INSTALL) clients
+	@$(INSTALL) kcat serializers
 	@$(PIP) tests/requirements.txt
 	ctest --test-dir build/checked --parallel 2 --output-on-failure --no-tests=error
 	$(PYTHON) -m pytest --numprocesses 2 --dist worksteal --ignore tests/interop $(ARGS)
 
 interop: all checked
-	@$(INSTALL) clients jvm
+	@$(INSTALL) kcat serializers jvm
 	@$(PIP) tests/interop/requirements.txt
 	$(PYTHON) -m pytest tests/interop $(ARGS)
 
 bench: all
+	@$(INSTALL) kcat
 	@$(PIP) tests/requirements.txt
 	@PYTHONPATH=tests $(PYTHON) -m bench $(ARGS)
 

@@ -7,11 +7,12 @@ shift
 
 # Prints a file's pins, with those of the files that it names by "-r".
 pins() {
-    local first rest
+    local folder first rest
+    folder=$(dirname "$1")
     while read -r first rest; do
         case $first in
         '' | '#'*) ;;
-        -r) pins "$(dirname "$1")/$rest" ;;
+        -r) pins "$folder/$rest" ;;
         *) echo "$first" ;;
         esac
     done <"$1"

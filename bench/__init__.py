@@ -1,0 +1,1 @@
+"""Tarn beside DuckDB and Arrow. docs/performance.md gives the method."""

@@ -1,0 +1,164 @@
+"""Measures Tarn beside DuckDB and Arrow, and prints one Markdown table."""
+
+import argparse
+import os
+import re
+import shutil
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from bench import peers, tarn
+from bench.events import SHAPES, Shape, events_file
+from harness import ROOT
+
+CACHE = ROOT / "build" / "bench"
+
+SPEED_RATIO_MIN = 1.5
+SIZE_RATIO_MAX = 1.2
+IDLE_MEGABYTES_MAX = 30
+
+HEADING = ["Measure", "Events", "Tarn", "DuckDB", "Arrow", "Tarn / DuckDB", "Target"]
+
+
+@dataclass(frozen=True)
+class Result:
+    shape: Shape
+    input_bytes: int
+    runs: list[tarn.Run]
+    peer_setups: dict[str, peers.Setup]
+    peer_seconds: dict[str, list[float]]
+    duckdb_bytes: int
+
+
+def progress(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def best_setup(convert: peers.Converter, shape: Shape, source: Path, target: Path) -> peers.Setup:
+    """The one with the fewest CPU-seconds in two tries. This is the peer's warm-up too."""
+    tries = peers.SETUPS * 2
+    return min(tries, key=lambda setup: convert(shape, setup, source, target))
+
+
+def measure(shape: Shape, source: Path, repeats: int, scratch: Path) -> Result:
+    targets = {name: scratch / f"{name}.parquet" for name in peers.CONVERTERS}
+    progress(f"{shape.name}: warming up, and finding each peer's best setup")
+    setups = {
+        name: best_setup(convert, shape, source, targets[name])
+        for name, convert in peers.CONVERTERS.items()
+    }
+    tarn.run(scratch / "tarn", source)
+
+    # The sides take turns, so that a slow spell of the machine falls on all of them.
+    runs = []
+    seconds: dict[str, list[float]] = {name: [] for name in peers.CONVERTERS}
+    for repeat in range(repeats):
+        progress(f"{shape.name}: run {repeat + 1} of {repeats}")
+        shutil.rmtree(scratch / "tarn")
+        runs.append(tarn.run(scratch / "tarn", source))
+        for name, convert in peers.CONVERTERS.items():
+            seconds[name].append(convert(shape, setups[name], source, targets[name]))
+
+    expected = peers.fingerprint(shape, peers.json_scan(shape, source))
+    scans = {name: peers.parquet_scan(path) for name, path in targets.items()}
+    for name, scan in (scans | {"Tarn": peers.table_scan(runs[-1].table)}).items():
+        if peers.fingerprint(shape, scan) != expected:
+            sys.exit(f"bench: {name}'s Parquet of the {shape.name} events has other rows")
+    duckdb_bytes = peers.duckdb_copy_bytes(runs[-1].table, scratch / "copy.parquet")
+    return Result(shape, source.stat().st_size, runs, setups, seconds, duckdb_bytes)
+
+
+def rate(result: Result, seconds: list[float]) -> str:
+    rates = [result.input_bytes / 1e6 / spent for spent in seconds]
+    return f"{median(rates):.0f} ({min(rates):.0f}-{max(rates):.0f})"
+
+
+def target(text: str, met: bool) -> str:
+    return f"{text}: {'met' if met else 'MISSED'}"
+
+
+def conversion_cells(result: Result) -> list[str]:
+    seconds = [run.flush_seconds for run in result.runs]
+    ratio = median(result.peer_seconds["DuckDB"]) / median(seconds)
+    rates = [rate(result, spent) for spent in [seconds, *result.peer_seconds.values()]]
+    return [*rates, f"{ratio:.2f}", target(f"at least {SPEED_RATIO_MIN}", ratio >= SPEED_RATIO_MIN)]
+
+
+def size_cells(result: Result) -> list[str]:
+    sizes = [result.runs[-1].store_bytes, result.duckdb_bytes]
+    ratio = sizes[0] / sizes[1]
+    verdict = target(f"at most {SIZE_RATIO_MAX}", ratio <= SIZE_RATIO_MAX)
+    return [*(f"{size / 1e6:.1f}" for size in sizes), "", f"{ratio:.2f}", verdict]
+
+
+def produce_cells(result: Result) -> list[str]:
+    return [rate(result, [run.produce_seconds for run in result.runs]), "", "", "", ""]
+
+
+def replay_cells(result: Result) -> list[str]:
+    return [rate(result, [run.replay_seconds for run in result.runs]), "", "", "", ""]
+
+
+MEASURES = {
+    "JSON to Parquet, MB per CPU-second": conversion_cells,
+    "Stored, MB": size_cells,
+    "Produce, MB per CPU-second": produce_cells,
+    "Replay, MB per CPU-second": replay_cells,
+}
+
+
+def print_table(results: list[Result], idle_megabytes: float) -> None:
+    rows = [
+        [measure, result.shape.name, *cells(result)]
+        for measure, cells in MEASURES.items()
+        for result in results
+    ]
+    verdict = target(f"under {IDLE_MEGABYTES_MAX}", idle_megabytes < IDLE_MEGABYTES_MAX)
+    rows.append(["Idle resident memory, MB", "", f"{idle_megabytes:.1f}", "", "", "", verdict])
+    widths = [max(map(len, column)) for column in zip(HEADING, *rows, strict=True)]
+    for row in [HEADING, ["-" * width for width in widths], *rows]:
+        print(f"| {' | '.join(map(str.ljust, row, widths))} |")
+
+
+def print_conditions(results: list[Result], options: argparse.Namespace) -> None:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    print(
+        f"\n{len(os.sched_getaffinity(0))} cores of {model[1] if model else os.uname().machine}."
+        f" {options.megabytes} MB of each shape, seed {options.seed}."
+        f" Rates are the median of {options.repeats} runs, with their range.\n"
+    )
+    for name, version in peers.VERSIONS.items():
+        setups = (f"{result.shape.name}: {result.peer_setups[name]}" for result in results)
+        print(f"- {name} {version}; {'; '.join(setups)}.")
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("it must be 1 or more")
+    return int(text)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
+    parser.add_argument("--shape", choices=SHAPES, action="append", help="(all three)")
+    parser.add_argument("--megabytes", type=positive, default=200, help="of each shape (200)")
+    parser.add_argument("--repeats", type=positive, default=5, help="after the warm-up (5)")
+    parser.add_argument("--seed", type=int, default=1, help="of the events (1)")
+    options = parser.parse_args()
+
+    results = []
+    for name in options.shape or SHAPES:
+        progress(f"{name}: generating events")
+        source = events_file(SHAPES[name], options.megabytes, options.seed, CACHE)
+        with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+            results.append(measure(SHAPES[name], source, options.repeats, Path(scratch)))
+    with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+        print_table(results, tarn.idle_resident_bytes(Path(scratch)) / 1e6)
+    print_conditions(results, options)
+
+
+if __name__ == "__main__":
+    main()
