@@ -110,7 +110,7 @@ enum exit_status commands_run(char *const *arguments, size_t count)
         if (call.misused && err.hint[0] == 0)
             error_hint(&err, "see `tarn %s%s--help`", call.command ? call.command->name : "",
                        call.command ? " " : "");
-        print_error(&err);
+        print_failure(&err);
     }
     invocation_free(&call);
     return ok ? EXIT_DONE : call.misused ? EXIT_USAGE : EXIT_FAILED;

@@ -40,7 +40,7 @@ void print_line(FILE *to, const char *format, ...)
     buf_free(&line);
 }
 
-void print_error(const struct error *err)
+void print_failure(const struct error *err)
 {
     print_line(stderr, "tarn: %s", err->message);
     if (err->hint[0])

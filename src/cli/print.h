@@ -13,7 +13,7 @@
 void print_line(FILE *to, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* "tarn: message", then "hint: hint", on stderr. */
-void print_error(const struct error *err);
+void print_failure(const struct error *err);
 
 void print_json(const json_t *value);
 
