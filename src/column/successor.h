@@ -9,5 +9,8 @@ struct field *successor_set(struct schema *schema, struct field *field, const st
 
 bool successor_any(const struct schema *schema);
 
+/* Frees `*field`, which has a successor, and puts that in its place. */
+void successor_apply(struct field **field);
+
 /* Puts every successor in its field's place. Returns whether there was one. */
 bool successor_apply_all(struct schema *schema);

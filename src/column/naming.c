@@ -1,0 +1,264 @@
+/* Iceberg indexes fields by their dotted paths, in lower case too, and again under short paths that
+ * leave out "element" and "value" before a struct. So paths must differ, not only siblings' names.
+ * A name that would clash gets "__" and the field's id appended.
+ *
+ * A stored name either ends that way, with its own field's id, or is a name that does not look as
+ * if it did. Names are never given up, so no stored name comes back. */
+#include "column/naming.h"
+
+#include "base/arena.h"
+#include "base/map.h"
+#include "base/utf8.h"
+
+#include <locale.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <wctype.h>
+
+#define COMBINING_DOT 0x307 /* Java puts one after the i that it makes of U+0130 */
+#define HASH_START 0xcbf29ce484222325ULL
+
+static const char *const RESERVED[] = {
+    "kafka_partition",
+    "kafka_offset",
+    "kafka_timestamp",
+    "kafka_key",
+    "kafka_headers",
+    "kafka_value",
+    "_rescued",
+    "_file",
+    "_pos",
+    "_spec_id",
+    "_partition",
+    "_deleted",
+    "_row_id",
+    "_last_updated_sequence_number",
+};
+
+/* The names that fields below a list or a map must have. */
+static const char *const IMPLIED[] = {".element", ".key", ".value"};
+
+/* Hashes of a path's text, which are equal however the text is divided into names. A collision
+ * only renames a field for no reason. */
+struct path {
+    uint64_t folded;
+    uint64_t exact;
+};
+
+struct paths {
+    struct path full;
+    struct path brief;
+};
+
+struct naming {
+    struct schema *schema;
+    locale_t unicode;
+    struct arena arena;
+    struct map prefixes; /* from a field's id to its children's paths before their names */
+    struct map full;     /* from a folded path to a struct path */
+    struct map brief;
+    struct map stems; /* the folded paths that an implied name would turn into an existing one */
+};
+
+static uint32_t fold(const struct naming *naming, uint32_t code_point)
+{
+    if (code_point < 0x80)
+        return code_point >= 'A' && code_point <= 'Z' ? code_point | 0x20 : code_point;
+    /* Without the C library's tables, any two of these might differ in case alone. */
+    if (naming->unicode == (locale_t)0)
+        return 0x80;
+    return towlower_l(towupper_l(code_point, naming->unicode), naming->unicode);
+}
+
+/* FNV-1a, by character. */
+static struct path extend(const struct naming *naming, struct path path, struct slice text)
+{
+    const uint64_t prime = 0x100000001b3ULL;
+    while (text.size > 0) {
+        uint32_t code_point = text.data[0];
+        size_t size = utf8_decode(text, &code_point);
+        text = slice_from(text, MAX(size, 1));
+        path.exact = (path.exact ^ code_point) * prime;
+        if (code_point != COMBINING_DOT)
+            path.folded = (path.folded ^ fold(naming, code_point)) * prime;
+    }
+    return path;
+}
+
+static struct paths extend_both(const struct naming *naming, struct paths paths, struct slice text)
+{
+    return (struct paths){extend(naming, paths.full, text), extend(naming, paths.brief, text)};
+}
+
+/* Drops one implied name from the end. */
+static bool shorten_to_stem(struct slice *name)
+{
+    for (size_t i = 0; i < ARRAY_COUNT(IMPLIED); i++) {
+        size_t size = strlen(IMPLIED[i]);
+        if (name->size >= size &&
+            strncasecmp((const char *)name->data + name->size - size, IMPLIED[i], size) == 0) {
+            name->size -= size;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void remember(struct naming *naming, struct map *map, struct path path)
+{
+    if (map_get(map, MAP_KEY(path.folded)) == NULL) {
+        struct path *copy = arena_alloc(&naming->arena, 1, sizeof path);
+        *copy = path;
+        map_put(map, MAP_KEY(path.folded), copy);
+    }
+}
+
+static void set_prefix(struct naming *naming, const struct field *field, struct paths prefix)
+{
+    struct paths *copy = arena_alloc(&naming->arena, 1, sizeof prefix);
+    *copy = prefix;
+    map_put(&naming->prefixes, MAP_KEY(field->id), copy);
+}
+
+static void register_children(struct naming *naming, const struct field *parent);
+
+static void register_field(struct naming *naming, const struct field *parent,
+                           const struct field *field)
+{
+    if (map_get(&naming->prefixes, MAP_KEY(field->id)) == NULL) {
+        const struct paths *prefix = map_get(&naming->prefixes, MAP_KEY(parent->id));
+        struct slice name = slice_of_text(field->name);
+        struct paths own = extend_both(naming, *prefix, name);
+        remember(naming, &naming->full, own.full);
+        remember(naming, &naming->brief, own.brief);
+        while (shorten_to_stem(&name))
+            remember(naming, &naming->stems, extend(naming, prefix->full, name));
+        own = extend_both(naming, own, SLICE_LITERAL("."));
+        if (field->type == TYPE_STRUCT && parent->type != TYPE_STRUCT)
+            own.brief = prefix->brief;
+        set_prefix(naming, field, own);
+    }
+    register_children(naming, field);
+    if (field->successor)
+        register_field(naming, parent, field->successor);
+}
+
+static void register_children(struct naming *naming, const struct field *parent)
+{
+    for (size_t i = 0; i < parent->child_count; i++)
+        register_field(naming, parent, parent->children[i]);
+}
+
+struct naming *naming_open(struct schema *schema)
+{
+    struct naming *naming = mem_zeroed(1, sizeof *naming);
+    naming->schema = schema;
+    naming->unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    struct path empty = {HASH_START, HASH_START};
+    set_prefix(naming, schema->root, (struct paths){empty, empty});
+    for (size_t i = 0; i < ARRAY_COUNT(RESERVED); i++)
+        remember(naming, &naming->full, extend(naming, empty, slice_of_text(RESERVED[i])));
+    register_children(naming, schema->root);
+    return naming;
+}
+
+void naming_close(struct naming *naming)
+{
+    if (naming == NULL)
+        return;
+    if (naming->unicode != (locale_t)0)
+        freelocale(naming->unicode);
+    map_free(&naming->prefixes);
+    map_free(&naming->full);
+    map_free(&naming->brief);
+    map_free(&naming->stems);
+    arena_free(&naming->arena);
+    free(naming);
+}
+
+/* Iceberg lets a short path give way to another that is the very same, but not to its like. */
+static bool differs_in_case(const struct map *map, struct path path)
+{
+    const struct path *known = map_get(map, MAP_KEY(path.folded));
+    return known && known->exact != path.exact;
+}
+
+static bool clashes(const struct naming *naming, struct paths prefix, struct slice name)
+{
+    struct paths own = extend_both(naming, prefix, name);
+    bool found = map_get(&naming->full, MAP_KEY(own.full.folded)) ||
+                 map_get(&naming->stems, MAP_KEY(own.full.folded)) ||
+                 differs_in_case(&naming->brief, own.full) ||
+                 differs_in_case(&naming->full, own.brief) ||
+                 differs_in_case(&naming->brief, own.brief);
+    /* A hint may yet make a list or a map of any field. */
+    while (!found && shorten_to_stem(&name)) {
+        struct path stem = extend(naming, prefix.full, name);
+        found = map_get(&naming->full, MAP_KEY(stem.folded));
+    }
+    return found;
+}
+
+/* Returns whether the source could be kept as it is. */
+static bool put_printable(struct buf *name, struct slice source, bool at_top)
+{
+    static const char hidden[] = "_tarn_";
+    if (at_top && source.size >= strlen(hidden) &&
+        strncasecmp((const char *)source.data, hidden, strlen(hidden)) == 0)
+        buf_put_byte(name, '_');
+    utf8_repair(source.size > 0 ? source : SLICE_LITERAL("empty"), name);
+    for (size_t i = 0; i < name->size; i++) {
+        if (name->data[i] < ' ' || name->data[i] == 0x7f)
+            name->data[i] = '_';
+    }
+    return slice_equal(buf_slice(name), source);
+}
+
+static bool ends_like_an_id(struct slice name)
+{
+    size_t size = name.size;
+    while (size > 0 && name.data[size - 1] >= '0' && name.data[size - 1] <= '9')
+        size--;
+    return size < name.size && size >= 2 && memcmp(name.data + size - 2, "__", 2) == 0;
+}
+
+static struct field *new_member(struct naming *naming, const struct field *parent,
+                                struct slice source, int32_t id, enum type type)
+{
+    const struct paths *prefix = map_get(&naming->prefixes, MAP_KEY(parent->id));
+    struct buf name = {0};
+    bool kept = put_printable(&name, source, parent == naming->schema->root) &&
+                !clashes(naming, *prefix, source);
+    if (!kept) {
+        do
+            buf_printf(&name, "__%d", id);
+        while (clashes(naming, *prefix, buf_slice(&name)));
+    }
+    struct field *field = field_new(id, buf_text(&name), type);
+    field_set_source(field, source);
+    if (kept && ends_like_an_id(source)) {
+        free(field->stored_name);
+        field->stored_name = mem_format("%s__%d", field->name, id);
+    }
+    buf_free(&name);
+    return field;
+}
+
+struct field *naming_add_field(struct naming *naming, struct field *parent, struct slice source,
+                               enum type type)
+{
+    if (map_get(&naming->prefixes, MAP_KEY(parent->id)) == NULL)
+        register_children(naming, naming->schema->root); /* the parent is a new successor */
+    int32_t id = ++naming->schema->last_field_id;
+    bool is_key = parent->type == TYPE_MAP && parent->child_count == 0;
+    struct field *field = parent->type == TYPE_STRUCT
+                              ? new_member(naming, parent, source, id, type)
+                              : field_new(id,
+                                          parent->type == TYPE_LIST ? "element"
+                                          : is_key                  ? "key"
+                                                                    : "value",
+                                          type);
+    field->required = is_key;
+    register_field(naming, parent, field_add_child(parent, field));
+    return field;
+}
