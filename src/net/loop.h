@@ -26,6 +26,6 @@ void loop_call(struct loop *loop, void (*run)(void *argument), void *argument);
 /* For handles and timers. Only on the loop. */
 struct uv_loop_s *loop_uv(struct loop *loop);
 
-/* Delivers the mail that was sent, waits until every handle has closed, and frees the loop. Nobody
- * may send to it any more. Any thread but the loop's. */
+/* Waits until every handle has closed, delivering mail meanwhile, and frees the loop. So whoever
+ * expects mail keeps a handle active. Any thread but the loop's. */
 void loop_close(struct loop *loop);

@@ -1,0 +1,278 @@
+/* Produce: check each batch, append all of them at once, and answer when they are durable. The
+ * batches stay where they were received until the log has copied them.
+ *
+ * Versions 0 to 2 carry formats that are refused, yet librdkafka compresses only for a broker that
+ * advertises them. */
+#include "protocol/kafka/api_produce.h"
+
+#include "format/batch/batch.h"
+#include "protocol/kafka/apis.h"
+#include "protocol/kafka/describe.h"
+#include "protocol/kafka/request.h"
+
+static const struct kafka_field produce_partition[] = {
+    FIELD(produce_partition, index),
+    BYTES(produce_partition, records, NULLABLE(0)),
+    {0},
+};
+
+static const struct kafka_field produce_topic[] = {
+    FIELD(produce_topic, name, .before = 13),
+    FIELD(produce_topic, topic_id, .since = 13),
+    STRUCTS(produce_topic, partition_data, produce_partition),
+    {0},
+};
+
+static const struct kafka_field produce_request[] = {
+    FIELD(produce_request, transactional_id, .since = 3, NULLABLE(3)),
+    FIELD(produce_request, acks),
+    FIELD(produce_request, timeout_ms),
+    STRUCTS(produce_request, topic_data, produce_topic),
+    {0},
+};
+
+static const struct kafka_field record_error[] = {
+    FIELD(record_error, batch_index, .since = 8),
+    FIELD(record_error, batch_index_error_message, .since = 8, NULLABLE(8)),
+    {0},
+};
+
+static const struct kafka_field produced_partition[] = {
+    FIELD(produced_partition, index),
+    FIELD(produced_partition, error_code),
+    FIELD(produced_partition, base_offset),
+    FIELD(produced_partition, log_append_time_ms, .since = 2, .preset = -1),
+    FIELD(produced_partition, log_start_offset, .since = 5, .preset = -1),
+    STRUCTS(produced_partition, record_errors, record_error, .since = 8),
+    FIELD(produced_partition, error_message, .since = 8, NULLABLE(8)),
+    {0},
+};
+
+static const struct kafka_field produced_topic[] = {
+    FIELD(produced_topic, name, .before = 13),
+    FIELD(produced_topic, topic_id, .since = 13),
+    STRUCTS(produced_topic, partition_responses, produced_partition),
+    {0},
+};
+
+static const struct kafka_field produce_response[] = {
+    STRUCTS(produce_response, responses, produced_topic),
+    FIELD(produce_response, throttle_time_ms, .since = 1),
+    {0},
+};
+
+/* Checking this much plain data delays the loop less than a trip to the pool delays the request. */
+#define CHECK_ON_LOOP_BYTES_MAX (2 * MIB)
+
+/* Later failures get their code alone, so that an answer is not much larger than its request. */
+#define EXPLANATIONS_MAX 100
+
+/* A partition of a topic that exists. */
+struct slot {
+    struct topic *topic;
+    struct slice records;
+    struct produced_partition *result;
+};
+
+struct produce {
+    struct request *request;
+    struct slot *slots; /* after checking, those of the append's batches */
+    size_t slot_count;
+    struct log_append append;
+    struct error *failure; /* of the whole append */
+    size_t refused_count;
+    struct produced_partition *first_refused;
+};
+
+static void refuse(struct produce *produce, struct produced_partition *result, int16_t code,
+                   const struct error *cause)
+{
+    bool knows_storage_error = produce->request->version >= 4;
+    if (code == KAFKA_STORAGE_ERROR && !knows_storage_error)
+        code = KAFKA_NOT_LEADER_OR_FOLLOWER;
+    result->error_code = code;
+    if (produce->refused_count++ == 0)
+        produce->first_refused = result;
+    if (cause && produce->refused_count <= EXPLANATIONS_MAX)
+        result->error_message = request_explain(produce->request, cause);
+}
+
+static int codec_of(struct slice records)
+{
+    if (records.size < BATCH_HEADER_BYTES || records.data[BATCH_AT_MAGIC] != BATCH_MAGIC)
+        return BATCH_CODEC_NONE;
+    return batch_header(records).attributes & BATCH_CODEC_MASK;
+}
+
+static int16_t code_for_batch(struct slice records, enum error_code code)
+{
+    if (code != ERROR_INVALID && code != ERROR_UNSUPPORTED)
+        return kafka_code_of(code);
+    if (records.size > BATCH_AT_MAGIC && records.data[BATCH_AT_MAGIC] < BATCH_MAGIC)
+        return KAFKA_UNSUPPORTED_FOR_MESSAGE_FORMAT;
+    return codec_of(records) > BATCH_CODEC_ZSTD ? KAFKA_UNSUPPORTED_COMPRESSION_TYPE
+                                                : KAFKA_INVALID_RECORD;
+}
+
+static void check_batches(struct request *request)
+{
+    struct produce *produce = request->state;
+    struct log_append *append = &produce->append;
+    for (size_t i = 0; i < produce->slot_count; i++) {
+        struct slot slot = produce->slots[i];
+        struct error err;
+        if (request->version < 7 && codec_of(slot.records) == BATCH_CODEC_ZSTD) {
+            error_set(&err, ERROR_UNSUPPORTED, "zstd needs Produce version 7 or later");
+            refuse(produce, slot.result, KAFKA_UNSUPPORTED_COMPRESSION_TYPE, &err);
+        } else if (topic_prepare_batch(slot.topic, slot.result->index, slot.records,
+                                       &append->batches[append->batch_count], &err)) {
+            produce->slots[append->batch_count++] = slot;
+        } else {
+            refuse(produce, slot.result, code_for_batch(slot.records, err.code), &err);
+        }
+    }
+}
+
+static void report_batch(struct produce *produce, struct slot slot, const struct log_batch *batch)
+{
+    struct error err;
+    struct topic_offsets offsets;
+    if (produce->failure) {
+        /* Whatever it was, it was not the client's fault, so the client should try again. */
+        refuse(produce, slot.result, KAFKA_STORAGE_ERROR, produce->failure);
+    } else if (batch->refusal != ERROR_NONE) {
+        refuse(produce, slot.result, kafka_code_of(batch->refusal), NULL);
+    } else {
+        slot.result->base_offset = batch->base_offset;
+    }
+    if (topic_offsets(slot.topic, batch->partition, &offsets, &err))
+        slot.result->log_start_offset = offsets.start;
+}
+
+static void finish(struct request *request)
+{
+    const struct produce_request *question = request->question;
+    struct produce *produce = request->state;
+    for (size_t i = 0; i < produce->append.batch_count; i++)
+        report_batch(produce, produce->slots[i], &produce->append.batches[i]);
+
+    if (question->acks != 0) {
+        request_answer(request);
+    } else if (produce->refused_count == 0) {
+        request_answer_nothing(request);
+    } else {
+        /* The only way to tell a client that waits for no answer. */
+        const struct produced_partition *refused = produce->first_refused;
+        struct slice cause = refused->error_message.data
+                                 ? refused->error_message
+                                 : slice_of_text(kafka_code_text(refused->error_code));
+        struct error err;
+        error_set(&err, ERROR_INVALID, "a Produce request with acks=0 failed with error %d: %.*s",
+                  refused->error_code, SLICE_PRINT(cause));
+        request_hang_up(request, &err);
+    }
+}
+
+static void on_appended(struct log_append *append, const struct error *err)
+{
+    struct produce *produce = CONTAINER_OF(append, struct produce, append);
+    if (err) {
+        produce->failure = arena_alloc(&produce->request->arena, 1, sizeof *err);
+        *produce->failure = *err;
+    }
+    request_return(produce->request, finish);
+}
+
+static void append_batches(struct request *request)
+{
+    struct produce *produce = request->state;
+    produce->append.done = on_appended;
+    if (produce->append.batch_count > 0)
+        topics_append(request->services->topics, &produce->append);
+    else
+        finish(request);
+}
+
+static void wait_for_turn(struct request *request)
+{
+    request_in_turn(request, append_batches);
+}
+
+static void add_topic(struct produce *produce, const struct produce_topic *sent,
+                      struct produced_topic *out)
+{
+    struct request *request = produce->request;
+    const struct produce_request *question = request->question;
+    int16_t code;
+    struct topic *topic = request_find_topic(
+        request, sent->name, request->version >= 13 ? &sent->topic_id : NULL, &code);
+    if (question->acks < -1 || question->acks > 1)
+        code = KAFKA_INVALID_REQUIRED_ACKS;
+
+    out->name = sent->name;
+    out->topic_id = sent->topic_id;
+    KAFKA_ARRAY_INIT(&out->partition_responses, &request->arena, sent->partition_data.count);
+    for (size_t i = 0; i < sent->partition_data.count; i++) {
+        struct produce_partition partition = sent->partition_data.items[i];
+        struct produced_partition *result = &out->partition_responses.items[i];
+        result->index = partition.index;
+        result->base_offset = -1;
+        result->log_append_time_ms = -1;
+        result->log_start_offset = -1;
+        if (code != KAFKA_NONE)
+            refuse(produce, result, code, NULL);
+        else if (partition.records.size == 0)
+            refuse(produce, result, KAFKA_INVALID_RECORD, NULL);
+        else
+            produce->slots[produce->slot_count++] = (struct slot){topic, partition.records, result};
+    }
+}
+
+static bool is_light(const struct produce *produce)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < produce->slot_count; i++) {
+        if (batch_is_compressed(produce->slots[i].records))
+            return false;
+        bytes += produce->slots[i].records.size;
+    }
+    return bytes <= CHECK_ON_LOOP_BYTES_MAX;
+}
+
+static void serve(struct request *request)
+{
+    const struct produce_request *question = request->question;
+    struct produce_response *answer = request->answer;
+    struct arena *arena = &request->arena;
+    size_t count = 0;
+    for (size_t i = 0; i < question->topic_data.count; i++)
+        count += question->topic_data.items[i].partition_data.count;
+
+    struct produce *produce = arena_alloc(arena, 1, sizeof *produce);
+    request->state = produce;
+    produce->request = request;
+    produce->slots = arena_alloc(arena, count, sizeof *produce->slots);
+    KAFKA_ARRAY_INIT(&answer->responses, arena, question->topic_data.count);
+    for (size_t i = 0; i < question->topic_data.count; i++)
+        add_topic(produce, &question->topic_data.items[i], &answer->responses.items[i]);
+    produce->append.batches = arena_alloc(arena, produce->slot_count, sizeof(struct log_batch));
+
+    if (is_light(produce)) {
+        check_batches(request);
+        wait_for_turn(request);
+    } else {
+        request_offload(request, request->services->quick_pool, check_batches, wait_for_turn);
+    }
+}
+
+const struct kafka_api API_PRODUCE = {
+    .name = "Produce",
+    .key = 0,
+    .version_min = 0,
+    .version_max = 13,
+    .flexible_since = 9,
+    .request = MESSAGE(produce_request),
+    .response = MESSAGE(produce_response),
+    .serve = serve,
+    .pipelined = true,
+};

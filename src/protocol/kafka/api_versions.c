@@ -1,0 +1,96 @@
+/* ApiVersions: which APIs and versions there are. */
+#include "protocol/kafka/apis.h"
+#include "protocol/kafka/describe.h"
+#include "protocol/kafka/request.h"
+
+struct versions_request {
+    struct slice client_software_name;
+    struct slice client_software_version;
+    struct slice cluster_id;
+    int32_t node_id;
+};
+
+static const struct kafka_field versions_request[] = {
+    FIELD(versions_request, client_software_name, .since = 3),
+    FIELD(versions_request, client_software_version, .since = 3),
+    FIELD(versions_request, cluster_id, .since = 5, NULLABLE(5)),
+    FIELD(versions_request, node_id, .since = 5, .preset = -1),
+    {0},
+};
+
+struct version_range {
+    int16_t api_key;
+    int16_t min_version;
+    int16_t max_version;
+};
+
+static const struct kafka_field version_range[] = {
+    FIELD(version_range, api_key),
+    FIELD(version_range, min_version),
+    FIELD(version_range, max_version),
+    {0},
+};
+
+struct versions_response {
+    int16_t error_code;
+    KAFKA_ARRAY(struct version_range) api_keys;
+    int32_t throttle_time_ms;
+};
+
+static const struct kafka_field versions_response[] = {
+    FIELD(versions_response, error_code),
+    STRUCTS(versions_response, api_keys, version_range),
+    FIELD(versions_response, throttle_time_ms, .since = 1),
+    {0},
+};
+
+static void list_apis(struct request *request, struct versions_response *answer)
+{
+    KAFKA_ARRAY_INIT(&answer->api_keys, &request->arena, API_COUNT);
+    for (size_t i = 0; i < API_COUNT; i++)
+        answer->api_keys.items[i] =
+            (struct version_range){APIS[i]->key, APIS[i]->version_min, APIS[i]->version_max};
+}
+
+/* Every client can read version 0, and learns from it which version to try next. */
+void api_versions_refuse(struct request *request)
+{
+    struct versions_response *answer = arena_alloc(&request->arena, 1, sizeof *answer);
+    answer->error_code = KAFKA_UNSUPPORTED_VERSION;
+    list_apis(request, answer);
+    request->version = 0;
+    request->answer = answer;
+    request_answer(request);
+}
+
+/* A client may say whom it expects at this address. */
+static int16_t check_identity(const struct request *request)
+{
+    const struct versions_request *question = request->question;
+    bool names_cluster = question->cluster_id.data != NULL;
+    if (names_cluster != (question->node_id != -1))
+        return KAFKA_INVALID_REQUEST;
+    bool is_us = question->node_id == BROKER_NODE_ID &&
+                 slice_equal(question->cluster_id, slice_of_text(request->services->cluster_id));
+    return names_cluster && !is_us ? KAFKA_REBOOTSTRAP_REQUIRED : KAFKA_NONE;
+}
+
+static void serve(struct request *request)
+{
+    struct versions_response *answer = request->answer;
+    answer->error_code = check_identity(request);
+    if (answer->error_code == KAFKA_NONE)
+        list_apis(request, answer);
+    request_answer(request);
+}
+
+const struct kafka_api API_VERSIONS = {
+    .name = "ApiVersions",
+    .key = KAFKA_KEY_API_VERSIONS,
+    .version_min = 0,
+    .version_max = 5,
+    .flexible_since = 3,
+    .request = MESSAGE(versions_request),
+    .response = MESSAGE(versions_response),
+    .serve = serve,
+};

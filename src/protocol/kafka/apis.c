@@ -1,0 +1,25 @@
+#include "protocol/kafka/apis.h"
+
+const struct kafka_api *const APIS[] = {
+    &API_PRODUCE,          /* 0 */
+    &API_FETCH,            /* 1 */
+    &API_LIST_OFFSETS,     /* 2 */
+    &API_METADATA,         /* 3 */
+    &API_OFFSET_COMMIT,    /* 8 */
+    &API_OFFSET_FETCH,     /* 9 */
+    &API_FIND_COORDINATOR, /* 10 */
+    &API_VERSIONS,         /* 18 */
+    &API_CREATE_TOPICS,    /* 19 */
+    &API_INIT_PRODUCER_ID, /* 22 */
+};
+
+const size_t API_COUNT = ARRAY_COUNT(APIS);
+
+const struct kafka_api *apis_find(int16_t key)
+{
+    for (size_t i = 0; i < API_COUNT; i++) {
+        if (APIS[i]->key == key)
+            return APIS[i];
+    }
+    return NULL;
+}

@@ -1,0 +1,25 @@
+/* The APIs that the broker serves. Each is defined, tables and handler, in its api_*.c. */
+#pragma once
+
+#include "protocol/kafka/codec.h"
+
+extern const struct kafka_api API_PRODUCE;
+extern const struct kafka_api API_FETCH;
+extern const struct kafka_api API_LIST_OFFSETS;
+extern const struct kafka_api API_METADATA;
+extern const struct kafka_api API_OFFSET_COMMIT;
+extern const struct kafka_api API_OFFSET_FETCH;
+extern const struct kafka_api API_FIND_COORDINATOR;
+extern const struct kafka_api API_VERSIONS;
+extern const struct kafka_api API_CREATE_TOPICS;
+extern const struct kafka_api API_INIT_PRODUCER_ID;
+
+/* In order of key. */
+extern const struct kafka_api *const APIS[];
+extern const size_t API_COUNT;
+
+/* NULL if there is none. */
+const struct kafka_api *apis_find(int16_t key);
+
+/* Answers an ApiVersions request of an unknown version, which is not decoded. */
+void api_versions_refuse(struct request *request);

@@ -1,0 +1,268 @@
+/* The long poll of Fetch. The loop looks at the partitions' offsets, and then answers, parks the
+ * request until a topic changes, or has a pool read what is new and looks again. Records go from
+ * the buffers that they were read into straight to the socket. */
+#include "base/logging.h"
+#include "format/batch/batch.h"
+#include "protocol/kafka/api_fetch.h"
+#include "protocol/kafka/broker.h"
+#include "protocol/kafka/request.h"
+
+/* How often a fetch looks whether other answers have given memory back. */
+#define MEMORY_POLL_MS 20
+
+struct watcher {
+    struct topic_watch watch;
+    struct topic *topic;
+    struct request *request;
+};
+
+/* A partition of a topic that exists. */
+struct cursor {
+    struct topic *topic;
+    struct fetched_partition *result;
+    int64_t offset; /* the next to read */
+    size_t bytes_max;
+    struct buf records;
+    bool behind; /* as of the last look */
+};
+
+struct fetch {
+    struct watcher *watchers;
+    size_t watcher_count;
+    struct cursor *cursors;
+    size_t cursor_count;
+
+    int64_t deadline_ms;
+    size_t bytes;
+    size_t counted_bytes; /* in the budget */
+    bool has_read;
+    bool complete; /* waiting cannot improve the answer: it is full, or has an error */
+};
+
+/* What is left of the share for answers. The whole budget is not asked: when it is spent producers
+ * are slowed down, and consumers must go on. */
+static size_t memory_left(const struct request *request)
+{
+    const struct budget *answers = request->services->answers;
+    size_t used = atomic_load(&answers->used);
+    return used < answers->limit ? answers->limit - used : 0;
+}
+
+static void fail(struct request *request, struct cursor *cursor, int16_t code)
+{
+    struct fetch *fetch = request->state;
+    bool knows_storage_error = request->version >= 6;
+    if (code == KAFKA_STORAGE_ERROR && !knows_storage_error)
+        code = KAFKA_NOT_LEADER_OR_FOLLOWER;
+    cursor->result->error_code = code;
+    cursor->behind = false;
+    fetch->complete = true;
+}
+
+/* Moves past the batches that were just read. False if the client cannot decompress them. */
+static bool advance(struct cursor *cursor, struct slice batches, int16_t version)
+{
+    for (struct slice batch; batch_split(&batches, &batch);) {
+        struct batch_header header = batch_header(batch);
+        if (version < 10 && (header.attributes & BATCH_CODEC_MASK) == BATCH_CODEC_ZSTD)
+            return false;
+        cursor->offset = header.base_offset + header.last_offset_delta + 1;
+    }
+    return true;
+}
+
+static void read_partition(struct request *request, struct cursor *cursor, size_t total_max)
+{
+    struct fetch *fetch = request->state;
+    size_t size_before = cursor->records.size;
+    size_t capacity_before = cursor->records.capacity;
+    struct topic_read read = {
+        .partition = cursor->result->partition_index,
+        .offset = cursor->offset,
+        .bytes_max = MIN(cursor->bytes_max - MIN(cursor->bytes_max, size_before),
+                         total_max - MIN(total_max, fetch->bytes)),
+        .at_least_one = fetch->bytes == 0,
+    };
+    struct error err;
+    if (read.bytes_max < BATCH_HEADER_BYTES && !read.at_least_one) {
+        fetch->complete = true;
+        return;
+    }
+    if (!topic_read(cursor->topic, &read, &cursor->records, &err)) {
+        if (err.code != ERROR_OUT_OF_RANGE)
+            logging_error(&err, "reading %s", topic_identity(cursor->topic)->name);
+        fail(request, cursor, kafka_code_of(err.code));
+    } else if (!advance(cursor, slice_from(buf_slice(&cursor->records), size_before),
+                        request->version)) {
+        fail(request, cursor, KAFKA_UNSUPPORTED_COMPRESSION_TYPE);
+    }
+    fetch->complete |= cursor->offset < cursor->result->high_watermark;
+    fetch->bytes += cursor->records.size - size_before;
+    fetch->counted_bytes += cursor->records.capacity - capacity_before;
+    budget_take(request->services->answers, cursor->records.capacity - capacity_before);
+}
+
+static void read_partitions(struct request *request)
+{
+    const struct fetch_request *question = request->question;
+    struct fetch *fetch = request->state;
+    size_t left = memory_left(request);
+    if (left == 0)
+        return;
+
+    /* Answers shrink as memory runs short, so that stalled readers leave some to the others. */
+    size_t total_max = MIN((size_t)MAX(question->max_bytes, 0), BROKER_FETCH_BYTES_MAX);
+    total_max = MIN(total_max, fetch->bytes + left / 4);
+    fetch->has_read = true;
+    for (size_t i = 0; i < fetch->cursor_count && !request_hurried(request); i++) {
+        if (fetch->cursors[i].behind)
+            read_partition(request, &fetch->cursors[i], total_max);
+    }
+}
+
+/* Updates the watermarks. Returns the pool that should read, or NULL if there is nothing new. */
+static struct pool *survey(struct request *request)
+{
+    struct fetch *fetch = request->state;
+    bool any_new = false;
+    bool any_cold = false;
+    for (size_t i = 0; i < fetch->cursor_count; i++) {
+        struct cursor *cursor = &fetch->cursors[i];
+        struct fetched_partition *result = cursor->result;
+        struct topic_offsets offsets;
+        struct error err;
+        if (result->error_code != KAFKA_NONE)
+            continue;
+        if (!topic_offsets(cursor->topic, result->partition_index, &offsets, &err)) {
+            fail(request, cursor, kafka_code_of(err.code));
+        } else if (cursor->offset < offsets.start || cursor->offset > offsets.end) {
+            fail(request, cursor, KAFKA_OFFSET_OUT_OF_RANGE);
+        } else {
+            result->high_watermark = offsets.end;
+            result->last_stable_offset = offsets.end;
+            result->log_start_offset = offsets.start;
+            cursor->behind = cursor->offset < offsets.end;
+            any_new |= cursor->behind;
+            any_cold |= cursor->offset < offsets.hot;
+        }
+    }
+    if (!any_new)
+        return NULL;
+    return any_cold ? request->services->slow_pool : request->services->quick_pool;
+}
+
+static void finish(struct request *request)
+{
+    struct fetch *fetch = request->state;
+    for (size_t i = 0; i < fetch->watcher_count; i++)
+        topic_unwatch(fetch->watchers[i].topic, &fetch->watchers[i].watch);
+    for (size_t i = 0; i < fetch->cursor_count; i++) {
+        struct cursor *cursor = &fetch->cursors[i];
+        if (cursor->result->error_code == KAFKA_NONE)
+            cursor->result->records = buf_slice(&cursor->records);
+    }
+    request_answer(request);
+}
+
+static void look(struct request *request)
+{
+    const struct fetch_request *question = request->question;
+    struct fetch *fetch = request->state;
+    struct pool *pool = survey(request);
+    size_t left = memory_left(request);
+    int64_t wait_ms = fetch->deadline_ms - request_now_ms(request);
+
+    bool hoarding = fetch->bytes > 0 && left < request->services->answers->limit / 2;
+    bool enough =
+        fetch->complete || (int64_t)fetch->bytes >= question->min_bytes || wait_ms <= 0 || hoarding;
+    bool readable = pool && left > 0;
+    if (request_hurried(request) || (enough && (fetch->has_read || !readable)))
+        finish(request);
+    else if (readable)
+        request_offload(request, pool, read_partitions, look);
+    else
+        request_park(request, pool ? MIN(wait_ms, MEMORY_POLL_MS) : wait_ms, look);
+}
+
+static void on_topic_changed(struct topic_watch *watch)
+{
+    request_wake(CONTAINER_OF(watch, struct watcher, watch)->request);
+}
+
+static void free_records(struct request *request)
+{
+    struct fetch *fetch = request->state;
+    for (size_t i = 0; i < fetch->cursor_count; i++)
+        buf_free(&fetch->cursors[i].records);
+    budget_give(request->services->answers, fetch->counted_bytes);
+}
+
+static void add_topic(struct request *request, const struct fetch_topic *wanted,
+                      struct fetched_topic *out)
+{
+    struct fetch *fetch = request->state;
+    int16_t code;
+    struct topic *topic = request_find_topic(
+        request, wanted->topic, request->version >= 13 ? &wanted->topic_id : NULL, &code);
+    out->topic = wanted->topic;
+    out->topic_id = wanted->topic_id;
+    KAFKA_ARRAY_INIT(&out->partitions, &request->arena, wanted->partitions.count);
+    for (size_t i = 0; i < wanted->partitions.count; i++) {
+        const struct fetch_partition *partition = &wanted->partitions.items[i];
+        out->partitions.items[i] = (struct fetched_partition){
+            .partition_index = partition->partition,
+            .error_code = code,
+            .high_watermark = -1,
+            .last_stable_offset = -1,
+            .log_start_offset = -1,
+            .preferred_read_replica = -1,
+            .records = SLICE_LITERAL(""), /* some clients cannot read a null */
+        };
+        if (topic)
+            fetch->cursors[fetch->cursor_count++] = (struct cursor){
+                .topic = topic,
+                .result = &out->partitions.items[i],
+                .offset = partition->fetch_offset,
+                .bytes_max = (size_t)MAX(partition->partition_max_bytes, 0),
+            };
+    }
+    if (topic == NULL) {
+        fetch->complete = true;
+        return;
+    }
+    struct watcher *watcher = &fetch->watchers[fetch->watcher_count++];
+    *watcher = (struct watcher){{.wake = on_topic_changed}, topic, request};
+    topic_watch(topic, &watcher->watch);
+}
+
+void fetch_serve(struct request *request)
+{
+    const struct fetch_request *question = request->question;
+    struct fetch_response *answer = request->answer;
+    struct arena *arena = &request->arena;
+
+    /* Session id 0 in every answer tells clients to keep sending whole requests. */
+    if (question->session_epoch != 0 && question->session_epoch != -1) {
+        answer->error_code = KAFKA_FETCH_SESSION_ID_NOT_FOUND;
+        request_answer(request);
+        return;
+    }
+    size_t count = 0;
+    for (size_t i = 0; i < question->topics.count; i++)
+        count += question->topics.items[i].partitions.count;
+
+    struct fetch *fetch = arena_alloc(arena, 1, sizeof *fetch);
+    *fetch = (struct fetch){
+        .watchers = arena_alloc(arena, question->topics.count, sizeof *fetch->watchers),
+        .cursors = arena_alloc(arena, count, sizeof *fetch->cursors),
+        .deadline_ms =
+            request_now_ms(request) + MIN(question->max_wait_ms, BROKER_FETCH_WAIT_MS_MAX),
+        .complete = count == 0,
+    };
+    request->state = fetch;
+    request->cleanup = free_records;
+    KAFKA_ARRAY_INIT(&answer->responses, arena, question->topics.count);
+    for (size_t i = 0; i < question->topics.count; i++)
+        add_topic(request, &question->topics.items[i], &answer->responses.items[i]);
+    look(request);
+}

@@ -1,0 +1,89 @@
+/* A request, as the handler of its API sees it.
+ *
+ * A handler starts on the loop with `question` decoded and `answer` zeroed. It is a chain of steps:
+ * each ends by naming the next one or by finishing, and then leaves the request alone. A request is
+ * never taken away from its handler, whatever happens to the connection.
+ *
+ * As in Kafka, a request starts when the one before it on its connection has been answered. Only
+ * those of a pipelined API overlap. Answers always leave in order. */
+#pragma once
+
+#include "base/budget.h"
+#include "base/pool.h"
+#include "net/address.h"
+#include "protocol/kafka/codec.h"
+#include "protocol/kafka/codes.h"
+#include "topic/topic.h"
+
+/* There is one broker, which leads every partition. Leader epochs are not kept. */
+#define BROKER_NODE_ID 1
+#define BROKER_LEADER_EPOCH (-1)
+
+/* The same for every request. */
+struct services {
+    struct topics *topics;
+    struct pool *quick_pool;
+    struct pool *slow_pool;
+    struct budget *answers; /* counts the records that answers hold */
+    char cluster_id[24];
+};
+
+typedef void request_step(struct request *request);
+
+struct request {
+    const struct services *services;
+    const struct endpoint *self; /* the broker's address, for this client */
+    int16_t version;
+    const void *question;
+    void *answer;
+    struct arena arena; /* lasts, as the request's bytes do, until the answer has left */
+
+    void *state;           /* the handler's own */
+    request_step *cleanup; /* if set, runs on the loop once the answer has left */
+};
+
+/* Keeps a reference until the request is freed. Returns `topic`, which may be NULL. */
+struct topic *request_hold(struct request *request, struct topic *topic);
+
+/* The topic that a request names, held, or else NULL and the code that says so. `id` is NULL in
+ * versions that go by name. */
+struct topic *request_find_topic(struct request *request, struct slice name, const struct uuid *id,
+                                 int16_t *code);
+
+/* The error's message and hint, for a field of the answer. */
+struct slice request_explain(struct request *request, const struct error *err);
+
+/* Whether the client has gone or the broker is stopping. Then nothing should wait, and work that
+ * changes nothing may be skipped. Any thread. */
+bool request_hurried(const struct request *request);
+
+/* The loop's clock. Only on the loop. */
+int64_t request_now_ms(const struct request *request);
+
+/* ---- Going on ---- */
+
+/* Runs `work` on the pool, and then `next` on the loop. */
+void request_offload(struct request *request, struct pool *pool, request_step *work,
+                     request_step *next);
+
+/* Runs `next` on the loop. Any thread. */
+void request_return(struct request *request, request_step *next);
+
+/* Runs `next` after the same call has had its effect for every earlier request of the connection.
+ * Each request of a pipelined API calls it once. */
+void request_in_turn(struct request *request, request_step *next);
+
+/* Runs `next` after the timeout, or when the request is hurried or woken. A wake counts if it came
+ * after the last park ended, so none is missed. Not for a pipelined API. */
+void request_park(struct request *request, int64_t timeout_ms, request_step *next);
+
+/* Any thread, until the request finishes. Only signals. */
+void request_wake(struct request *request);
+
+/* ---- Finishing, on the loop ---- */
+
+void request_answer(struct request *request);
+void request_answer_nothing(struct request *request);
+
+/* Closes the connection in place of an answer, and logs why. */
+void request_hang_up(struct request *request, const struct error *cause);

@@ -1,0 +1,85 @@
+/* A client's connection and its requests. Shared by broker.c, session.c and request.c; all on the
+ * loop. */
+#pragma once
+
+#include "net/loop.h"
+#include "net/tcp.h"
+#include "protocol/kafka/request.h"
+
+#include <uv.h>
+
+struct broker {
+    struct services services;
+    struct loop *loop;
+    struct tcp_server *server;
+    int listen_fd;
+    struct endpoint advertised; /* no host if there is none */
+    struct budget requests;
+    struct budget answers;
+    struct list sessions;
+};
+
+struct session {
+    struct broker *broker;
+    struct tcp_connection *connection;
+    struct endpoint self;
+    struct list link;
+    uv_timer_t timer; /* of the parked request */
+
+    struct flight *waiting; /* received, but it may not start yet */
+    struct list started;    /* and not yet handed to the connection, oldest first */
+    struct list unordered;  /* pipelined, and yet to have their turn */
+    size_t flight_count;    /* from starting until the answer has left */
+    size_t flight_bytes;
+    bool exclusive; /* the one in flight is not pipelined */
+
+    bool stopping; /* no more requests start */
+    bool closed;
+};
+
+enum parking {
+    PARKING_AWAKE,
+    PARKING_WOKEN, /* since it last parked */
+    PARKING_ASLEEP,
+};
+
+/* A request, with what its handler does not see. */
+struct flight {
+    struct request request;
+    struct session *session;
+    struct slice frame;
+    struct reader body;
+    struct kafka_header header;
+    const struct kafka_api *api; /* NULL if the header names none */
+    VEC(struct topic *) held;
+
+    struct list link;
+    struct list unordered_link;
+    struct job job;
+    struct mail mail;
+    request_step *work;
+    request_step *next;
+    request_step *in_turn;
+    _Atomic(enum parking) parking;
+    atomic_bool hurried;
+
+    bool finished;
+    struct kafka_frame output;
+    struct tcp_message message;
+    size_t decoded_bytes; /* counted in the budget for requests */
+    size_t output_bytes;  /* in that for answers */
+};
+
+static inline struct flight *flight_of(const struct request *request)
+{
+    return CONTAINER_OF(request, struct flight, request);
+}
+
+/* Its context is the broker. */
+extern const struct tcp_handler SESSION_HANDLER;
+
+/* Starts no more requests, hurries those in flight, and closes after their answers. */
+void session_stop(struct session *session);
+
+/* Sends `message`, which may be empty, after the answers to earlier requests. */
+void session_finish(struct flight *flight);
