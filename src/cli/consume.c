@@ -1,0 +1,139 @@
+/* `tarn consume`. */
+#include "base/text.h"
+#include "base/utf8.h"
+#include "cli/command.h"
+#include "cli/kafka_consumer.h"
+#include "format/json/scan.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#define OUTPUT_BYTES (64 * KIB)
+
+static void write_out(struct buf *out)
+{
+    fwrite(buf_slice(out).data, 1, out->size, stdout);
+    out->size = 0;
+}
+
+static void end_line(struct buf *out)
+{
+    buf_put_byte(out, '\n');
+    if (out->size >= OUTPUT_BYTES)
+        write_out(out);
+}
+
+static bool flush(void *context, struct error *err)
+{
+    write_out(context);
+    return (fflush(stdout) == 0 && !ferror(stdout)) ||
+           FAIL_SYSTEM(err, errno, "cannot write the records");
+}
+
+static void print_value(void *context, int32_t partition, const struct record *record)
+{
+    buf_put_slice(context, record->value);
+    end_line(context);
+}
+
+static void put_member(struct buf *out, const char *before, struct slice bytes)
+{
+    buf_put_text(out, before);
+    if (bytes.data == NULL) {
+        buf_put_text(out, "null");
+    } else if (utf8_valid(bytes)) {
+        json_put_string(out, bytes);
+    } else {
+        buf_put_text(out, "{\"base64\":\"");
+        text_put_base64(out, bytes);
+        buf_put_text(out, "\"}");
+    }
+}
+
+static void print_json(void *context, int32_t partition, const struct record *record)
+{
+    struct buf *out = context;
+    buf_printf(out, "{\"partition\":%d,\"offset\":%" PRId64 ",\"timestamp\":%" PRId64, partition,
+               record->offset, record->timestamp_ms);
+    put_member(out, ",\"key\":", record->key);
+    buf_put_text(out, ",\"headers\":[");
+    struct slice headers = record->headers;
+    struct record_header header;
+    for (size_t i = 0; record_header_next(&headers, &header); i++) {
+        put_member(out, i == 0 ? "{\"key\":" : ",{\"key\":", header.name);
+        put_member(out, ",\"value\":", header.value);
+        buf_put_byte(out, '}');
+    }
+    put_member(out, "],\"value\":", record->value);
+    buf_put_byte(out, '}');
+    end_line(out);
+}
+
+static bool parse_from(struct invocation *call, int64_t *out, struct error *err)
+{
+    const char *text = invocation_value(call, "from");
+    if (text == NULL || strcmp(text, "beginning") == 0)
+        *out = KAFKA_FROM_BEGINNING;
+    else if (strcmp(text, "end") == 0)
+        *out = KAFKA_FROM_END;
+    else if (!text_parse_integer(slice_of_text(text), out) || *out < 0)
+        return FAIL_USAGE(call, err, "--from must be beginning, end or an offset, not \"%s\"",
+                          text);
+    return true;
+}
+
+static bool run(struct invocation *call, struct error *err)
+{
+    int64_t from;
+    int64_t partition = -1;
+    int64_t limit = INT64_MAX;
+    char *address;
+    if (!parse_from(call, &from, err) ||
+        !invocation_integer(call, "partition", 0, INT32_MAX, &partition, err) ||
+        !invocation_integer(call, "limit", 0, INT64_MAX, &limit, err) ||
+        !invocation_kafka_address(call, &address, err))
+        return false;
+
+    struct buf out = {0};
+    struct kafka_reading reading = {
+        .topic = call->operands.items[0],
+        .partition = (int32_t)partition,
+        .from = from,
+        .follow = invocation_has(call, "follow"),
+        .limit = (uint64_t)limit,
+        .take = invocation_has(call, "json") ? print_json : print_value,
+        .pause = flush,
+        .context = &out,
+    };
+    struct kafka_client client;
+    bool ok = kafka_client_open(&client, address, err) && kafka_consume(&client, &reading, err);
+    write_out(&out);
+    kafka_client_close(&client);
+    buf_free(&out);
+    free(address);
+    return ok;
+}
+
+static const struct flag FLAGS[] = {
+    {"from", "WHERE", .help = "beginning (the default), end, or an offset"},
+    {"follow", .help = "keep printing records as they arrive"},
+    {"partition", "N", .help = "read only this partition"},
+    {"limit", "N", .help = "stop after this many records"},
+};
+
+const struct command COMMAND_CONSUME = {
+    .name = "consume",
+    .operands = "TOPIC",
+    .operands_min = 1,
+    .operands_max = 1,
+    .summary = "Print a topic's records",
+    .details = "Prints each value's bytes and a newline, up to the topic's present end. With\n"
+               "--json, each line is an object with partition, offset, timestamp, key, headers\n"
+               "and value, in which bytes that are not UTF-8 are {\"base64\": \"...\"}.",
+    .example = "tarn consume orders --from end --follow",
+    .flags = FLAGS,
+    .flag_count = ARRAY_COUNT(FLAGS),
+    .shared_flags = TAKES_SERVER | TAKES_JSON,
+    .run = run,
+};

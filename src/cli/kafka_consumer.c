@@ -1,0 +1,194 @@
+#include "cli/kafka_consumer.h"
+
+#include "format/batch/reader.h"
+#include "protocol/kafka/api_fetch.h"
+#include "protocol/kafka/api_list_offsets.h"
+#include "protocol/kafka/apis.h"
+#include "protocol/kafka/codes.h"
+
+#include <inttypes.h>
+
+#define LIST_OFFSETS_VERSION 6
+#define FETCH_VERSION 12
+#define FETCH_BYTES (4 * MIB)
+#define FETCH_WAIT_MS 10000
+
+struct position {
+    int32_t partition;
+    int64_t next; /* the offset to fetch */
+    int64_t end;
+};
+
+struct consumer {
+    struct kafka_client *client;
+    const struct kafka_reading *reading;
+    VEC(struct position) positions; /* of the partitions that are not finished */
+    uint64_t taken;
+    struct batch_reader batch;
+    struct kafka_retry retry;
+};
+
+static bool list_offsets(struct consumer *consumer, enum list_position which, struct error *err)
+{
+    size_t count = consumer->positions.count;
+    struct list_partition *partitions = mem_zeroed(count, sizeof *partitions);
+    for (size_t i = 0; i < count; i++)
+        partitions[i] = (struct list_partition){consumer->positions.items[i].partition, -1, which};
+    struct list_topic topic = {slice_of_text(consumer->reading->topic), {partitions, count}};
+    struct list_offsets_request question = {.replica_id = -1, .topics = {&topic, 1}};
+    void *decoded;
+    bool ok = kafka_client_call(consumer->client, &API_LIST_OFFSETS, LIST_OFFSETS_VERSION,
+                                &question, &decoded, err);
+    free(partitions);
+    if (!ok)
+        return false;
+
+    const struct list_offsets_response *answer = decoded;
+    if (answer->topics.count != 1 || answer->topics.items->partitions.count != count)
+        return FAIL(err, ERROR_INVALID, "the broker answered for other partitions");
+    for (size_t i = 0; i < count; i++) {
+        const struct listed_partition *listed = &answer->topics.items->partitions.items[i];
+        struct position *position = &consumer->positions.items[i];
+        if (listed->error_code != KAFKA_NONE)
+            return FAIL(err, ERROR_INVALID, "partition %d: %s (Kafka error %d)",
+                        position->partition, kafka_code_text(listed->error_code),
+                        listed->error_code);
+        *(which == LIST_EARLIEST ? &position->next : &position->end) = listed->offset;
+    }
+    return true;
+}
+
+static bool find_positions(struct consumer *consumer, struct error *err)
+{
+    const struct kafka_reading *reading = consumer->reading;
+    int32_t count;
+    if (!kafka_client_find_topic(consumer->client, reading->topic, false, reading->partition,
+                                 &count, err))
+        return false;
+    for (int32_t i = 0; i < count; i++) {
+        if (reading->partition < 0 || reading->partition == i)
+            VEC_PUSH(&consumer->positions, (struct position){.partition = i});
+    }
+    if (!list_offsets(consumer, LIST_EARLIEST, err) || !list_offsets(consumer, LIST_LATEST, err))
+        return false;
+
+    int64_t last_end = 0;
+    for (size_t i = 0; i < consumer->positions.count; i++) {
+        struct position *position = &consumer->positions.items[i];
+        last_end = MAX(last_end, position->end);
+        int64_t from = reading->from == KAFKA_FROM_END ? position->end : reading->from;
+        position->next = MIN(MAX(from, position->next), position->end);
+        if (reading->follow)
+            position->end = INT64_MAX;
+    }
+    return reading->from <= last_end ||
+           FAIL(err, ERROR_OUT_OF_RANGE,
+                "offset %" PRId64 " is past the end of %s, which is %" PRId64, reading->from,
+                reading->topic, last_end);
+}
+
+static bool take_batches(struct consumer *consumer, struct position *position, struct slice batches,
+                         struct error *err)
+{
+    const struct kafka_reading *reading = consumer->reading;
+    const struct batch_header *header = &consumer->batch.header;
+    for (struct slice bytes; consumer->taken < reading->limit && batch_split(&batches, &bytes);) {
+        if (!batch_reader_open(&consumer->batch, bytes, err))
+            return false;
+        int64_t first = MAX(position->next, reading->from);
+        struct record record;
+        while (!(header->attributes & BATCH_CONTROL) && consumer->taken < reading->limit &&
+               batch_reader_next(&consumer->batch, &record)) {
+            if (record.offset >= first && record.offset < position->end) {
+                reading->take(reading->context, position->partition, &record);
+                consumer->taken++;
+            }
+        }
+        position->next = MAX(position->next, header->base_offset + header->last_offset_delta + 1);
+    }
+    return true;
+}
+
+static bool take_answer(struct consumer *consumer, const struct fetch_response *answer,
+                        struct error *err)
+{
+    size_t count = consumer->positions.count;
+    if (answer->responses.count != 1 || answer->responses.items->partitions.count != count)
+        return FAIL(err, ERROR_INVALID, "the broker answered for other partitions");
+    bool troubled = false;
+    for (size_t i = 0; i < count; i++) {
+        const struct fetched_partition *fetched = &answer->responses.items->partitions.items[i];
+        struct position *position = &consumer->positions.items[i];
+        troubled |= fetched->error_code != KAFKA_NONE;
+        if (fetched->error_code == KAFKA_NONE
+                ? take_batches(consumer, position, fetched->records, err)
+                : kafka_retry(&consumer->retry, fetched->error_code, SLICE_NULL, err))
+            continue;
+        error_wrap(err, "%s, partition %d, offset %" PRId64, consumer->reading->topic,
+                   position->partition, position->next);
+        return false;
+    }
+    if (!troubled)
+        consumer->retry = (struct kafka_retry){0};
+    return true;
+}
+
+static bool fetch(struct consumer *consumer, struct error *err)
+{
+    size_t count = consumer->positions.count;
+    struct fetch_partition *partitions = mem_zeroed(count, sizeof *partitions);
+    for (size_t i = 0; i < count; i++) {
+        struct position position = consumer->positions.items[i];
+        partitions[i] =
+            (struct fetch_partition){position.partition, -1, position.next, -1, -1, FETCH_BYTES};
+    }
+    struct fetch_topic topic = {slice_of_text(consumer->reading->topic),
+                                .partitions = {partitions, count}};
+    struct fetch_request question = {
+        .replica_id = -1,
+        .max_wait_ms = FETCH_WAIT_MS,
+        .min_bytes = 1,
+        .max_bytes = FETCH_BYTES,
+        .session_epoch = -1,
+        .topics = {&topic, 1},
+    };
+    void *answer;
+    bool ok =
+        kafka_client_call(consumer->client, &API_FETCH, FETCH_VERSION, &question, &answer, err) &&
+        take_answer(consumer, answer, err);
+    free(partitions);
+    return ok;
+}
+
+/* The broker fills an answer from the first partition on. One that never ends must not stay first.
+ */
+static void plan_next_fetch(struct consumer *consumer)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < consumer->positions.count; i++) {
+        struct position position = consumer->positions.items[i];
+        if (position.next < position.end)
+            consumer->positions.items[kept++] = position;
+    }
+    consumer->positions.count = kept;
+    if (consumer->reading->follow && consumer->taken > 0 && kept > 1) {
+        VEC_PUSH(&consumer->positions, consumer->positions.items[0]);
+        VEC_REMOVE(&consumer->positions, 0, 1);
+    }
+}
+
+bool kafka_consume(struct kafka_client *client, const struct kafka_reading *reading,
+                   struct error *err)
+{
+    struct consumer consumer = {.client = client, .reading = reading};
+    bool ok = find_positions(&consumer, err);
+    while (ok && consumer.taken < reading->limit) {
+        plan_next_fetch(&consumer);
+        if (consumer.positions.count == 0)
+            break;
+        ok = fetch(&consumer, err) && reading->pause(reading->context, err);
+    }
+    VEC_FREE(&consumer.positions);
+    batch_reader_free(&consumer.batch);
+    return ok;
+}
