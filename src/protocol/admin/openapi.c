@@ -20,7 +20,7 @@ static json_t *member_schema(const struct member *member)
         schema = json_pack("{ss so}", "type", "array", "items", schema);
     if (member->form == MEMBER_MAP)
         schema = json_pack("{ss so}", "type", "object", "additionalProperties", schema);
-    json_object_set_new(schema, "description", json_string(member->help));
+    jansson_set(schema, "description", json_string(member->help));
     return schema;
 }
 
@@ -30,9 +30,9 @@ static json_t *shape_schema(const struct shape *shape)
     json_t *required = json_array();
     for (size_t i = 0; i < shape->member_count; i++) {
         const struct member *member = &shape->members[i];
-        json_object_set_new(properties, member->name, member_schema(member));
+        jansson_set(properties, member->name, member_schema(member));
         if (member->form == MEMBER_ONE)
-            json_array_append_new(required, json_string(member->name));
+            jansson_append(required, json_string(member->name));
     }
     return json_pack("{ss so so}", "type", "object", "properties", properties, "required",
                      required);
@@ -54,11 +54,11 @@ static json_t *operation(const struct admin_route *route)
     json_t *out = json_pack("{ss ss so}", "operationId", route->name, "summary", route->summary,
                             "responses", responses);
     if (strstr(route->pattern, "{topic}"))
-        json_object_set_new(out, "parameters",
-                            json_pack("[{ss ss sb so}]", "name", "topic", "in", "path", "required",
-                                      true, "schema", type_schema("string")));
+        jansson_set(out, "parameters",
+                    json_pack("[{ss ss sb so}]", "name", "topic", "in", "path", "required", true,
+                              "schema", type_schema("string")));
     if (route->request_shape)
-        json_object_set_new(
+        jansson_set(
             out, "requestBody",
             json_pack("{sb so}", "required", true, "content", content(route->request_shape)));
     return out;
@@ -70,8 +70,8 @@ static void add_route(json_t *paths, const struct admin_route *route)
     for (size_t i = 0; route->method[i] && i + 1 < sizeof method; i++)
         method[i] = (char)tolower((unsigned char)route->method[i]);
     if (json_object_get(paths, route->pattern) == NULL)
-        json_object_set_new(paths, route->pattern, json_object());
-    json_object_set_new(json_object_get(paths, route->pattern), method, operation(route));
+        jansson_set(paths, route->pattern, json_object());
+    jansson_set(json_object_get(paths, route->pattern), method, operation(route));
 }
 
 json_t *admin_openapi(const struct admin_route *routes, size_t count)
@@ -81,7 +81,7 @@ json_t *admin_openapi(const struct admin_route *routes, size_t count)
         add_route(paths, &routes[i]);
     json_t *schemas = json_object();
     for (size_t i = 0; i < ADMIN_SHAPE_COUNT; i++)
-        json_object_set_new(schemas, ADMIN_SHAPES[i].name, shape_schema(&ADMIN_SHAPES[i]));
+        jansson_set(schemas, ADMIN_SHAPES[i].name, shape_schema(&ADMIN_SHAPES[i]));
     return json_pack("{ss s{ss ss} so s{so}}", "openapi", "3.1.0", "info", "title", "Tarn",
                      "version", TARN_VERSION, "paths", paths, "components", "schemas", schemas);
 }

@@ -1,6 +1,7 @@
 /* What the files of the API share. Handlers run on the HTTP server's pool, and may block. */
 #pragma once
 
+#include "base/jansson.h"
 #include "protocol/admin/admin.h"
 
 struct admin_call {

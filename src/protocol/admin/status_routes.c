@@ -68,13 +68,12 @@ static json_t *log_problems(const struct log_status *log)
     json_t *problems = json_array();
     struct error fault = {0};
     if (!takes_writes(log, &fault))
-        json_array_append_new(problems, admin_problem_json(NULL, &fault, fault.hint));
+        jansson_append(problems, admin_problem_json(NULL, &fault, fault.hint));
     if (log->throttling) {
         error_set(&fault, ERROR_UNAVAILABLE, "producers are held back until tiering frees space");
-        json_array_append_new(problems,
-                              admin_problem_json(NULL, &fault,
-                                                 "if this lasts, produce more slowly, or raise "
-                                                 "hot.max.bytes and wal.max.bytes"));
+        jansson_append(problems, admin_problem_json(NULL, &fault,
+                                                    "if this lasts, produce more slowly, or raise "
+                                                    "hot.max.bytes and wal.max.bytes"));
     }
     return problems;
 }
@@ -95,7 +94,7 @@ bool admin_status(struct admin_call *call, struct error *err)
         total.cold_bytes += report.cold_bytes;
         json_t *problem = admin_tiering_problem_json(all.items[i], &report);
         if (problem)
-            json_array_append_new(problems, problem);
+            jansson_append(problems, problem);
     }
     // clang-format off
     call->reply = json_pack("{ss so so sI sI sI sI sI sI sI sI}",

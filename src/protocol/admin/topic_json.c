@@ -78,10 +78,9 @@ static json_t *tables_json(const struct topic_identity *identity)
 {
     json_t *tables = json_array();
     if (strcmp(identity->table_namespace, topic_view_namespace(TABLE_MERGED)) != 0)
-        json_array_append_new(tables, own_table_json(identity));
+        jansson_append(tables, own_table_json(identity));
     for (enum table_view view = TABLE_MERGED; view <= TABLE_COLD; view++)
-        json_array_append_new(tables,
-                              table_json(topic_view_namespace(view), identity->flat_name, view));
+        jansson_append(tables, table_json(topic_view_namespace(view), identity->flat_name, view));
     return tables;
 }
 
@@ -92,10 +91,10 @@ static json_t *partitions_json(struct topic *topic)
     struct topic_offsets offsets;
     struct error deleted;
     for (int32_t i = 0; i < count && topic_offsets(topic, i, &offsets, &deleted); i++)
-        json_array_append_new(partitions,
-                              json_pack("{si sI sI sI}", "partition", i, "start",
-                                        (json_int_t)offsets.start, "hot", (json_int_t)offsets.hot,
-                                        "end", (json_int_t)offsets.end));
+        jansson_append(partitions,
+                       json_pack("{si sI sI sI}", "partition", i, "start",
+                                 (json_int_t)offsets.start, "hot", (json_int_t)offsets.hot, "end",
+                                 (json_int_t)offsets.end));
     return partitions;
 }
 
@@ -105,10 +104,9 @@ static json_t *settings_json(struct topic *topic)
     topic_settings(topic, &settings);
     json_t *object = json_object();
     for (enum setting_id id = 0; id < SETTING_COUNT; id++)
-        json_object_set_new(object, setting_key(id),
-                            json_pack("{so sb ss}", "value",
-                                      repaired_string(settings_text(&settings, id)), "is_default",
-                                      settings.values[id] == NULL, "help", setting_help(id)));
+        jansson_set(object, setting_key(id),
+                    json_pack("{so sb ss}", "value", repaired_string(settings_text(&settings, id)),
+                              "is_default", settings.values[id] == NULL, "help", setting_help(id)));
     settings_free(&settings);
     return object;
 }
@@ -122,10 +120,10 @@ static json_t *columns_json(const struct field *parent)
         char type[FIELD_TYPE_TEXT_BYTES];
         if (!nested)
             field_format_type(field, type);
-        json_array_append_new(columns, json_pack("{si so ss so*}", "id", field->id, "name",
-                                                 repaired_string(field->name), "type",
-                                                 nested ? type_name(field->type) : type, "fields",
-                                                 nested ? columns_json(field) : NULL));
+        jansson_append(columns, json_pack("{si so ss so*}", "id", field->id, "name",
+                                          repaired_string(field->name), "type",
+                                          nested ? type_name(field->type) : type, "fields",
+                                          nested ? columns_json(field) : NULL));
     }
     return columns;
 }
@@ -136,12 +134,12 @@ static void add_columns(json_t *description, struct topic *topic)
     struct schema *schema;
     struct error err = {0};
     if (topic_table_schema(topic, &schema, &err)) {
-        json_object_set_new(description, "columns", columns_json(schema->root));
+        jansson_set(description, "columns", columns_json(schema->root));
         schema_free(schema);
         return;
     }
-    json_object_set_new(description, "columns_problem",
-                        admin_problem_json(topic_identity(topic)->name, &err, "see `tarn status`"));
+    jansson_set(description, "columns_problem",
+                admin_problem_json(topic_identity(topic)->name, &err, "see `tarn status`"));
 }
 
 json_t *admin_description_json(struct topic *topic)

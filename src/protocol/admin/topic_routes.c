@@ -5,7 +5,7 @@ bool admin_list_topics(struct admin_call *call, struct error *err)
     struct topic_list all = topics_list(call->options->topics);
     json_t *topics = json_array();
     for (size_t i = 0; i < all.count; i++)
-        json_array_append_new(topics, admin_topic_json(all.items[i]));
+        jansson_append(topics, admin_topic_json(all.items[i]));
     topic_list_free(&all);
     call->reply = json_pack("{so}", "topics", topics);
     return true;
