@@ -1,19 +1,13 @@
 /* Reads ranges of rows from a Parquet file, ours or another writer's, into columns.
  *
- * The bytes are untrusted. Damage is ERROR_CORRUPT, a size past a limit below is ERROR_TOO_LARGE,
+ * The bytes are untrusted. Damage is ERROR_CORRUPT, a size past a limit is ERROR_TOO_LARGE,
  * and a feature that we lack is ERROR_UNSUPPORTED; errors of the source pass through. Pages are
  * checked against their checksums where they have them, as ours do. The format gives the footer
  * and the page headers none. One thread at a time. */
 #pragma once
 
 #include "column/column.h"
-
-#define PARQUET_FOOTER_BYTES_MAX (256 * MIB)   /* and of one offset index */
-#define PARQUET_FIELDS_MAX 200000              /* nodes of the file's schema */
-#define PARQUET_DEPTH_MAX 250                  /* of those nodes; a list or map takes two */
-#define PARQUET_PAGE_BYTES_MAX GIB             /* stored or decoded */
-#define PARQUET_PAGE_VALUES_MAX (256 * MIB)    /* nulls included */
-#define PARQUET_COLUMN_BYTES_MAX (2 * GIB - 1) /* in one buffer of the caller's column */
+#include "format/parquet/limits.h"
 
 struct parquet_reader;
 

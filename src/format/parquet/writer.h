@@ -10,6 +10,7 @@
 
 #include "column/column.h"
 #include "column/stats.h"
+#include "format/parquet/limits.h"
 
 #define PARQUET_ROW_GROUP_BYTES (64 * MIB)
 
