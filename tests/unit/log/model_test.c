@@ -1,0 +1,438 @@
+/* Runs random work against the log and against a plain list of what it acknowledged. The seed fixes
+ * the work; where the log's own threads stand when a fault strikes differs from run to run. */
+#include "support/log_rig.h"
+#include "support/test.h"
+
+#define PRODUCERS 2
+
+static const char *const STATE_KEYS[] = {"", "a", "b"};
+static const char *const STATE_VALUES[] = {NULL, "", "one", "two", "three"};
+
+struct expected_batch {
+    struct log_entry entry;
+    int64_t timestamp_ms;
+    struct buf bytes;
+};
+
+struct expected_topic {
+    VEC(struct expected_batch) batches;
+    size_t cold_count;
+    int64_t end_sequence;
+    int64_t end_offsets[RIG_PARTITIONS];
+    struct expected_producer {
+        int32_t next_sequence;
+        size_t last_batch;
+    } producers[RIG_PARTITIONS][PRODUCERS];
+};
+
+struct model {
+    struct rig *rig;
+    struct random random;
+    struct expected_topic topics[RIG_TOPICS];
+    struct slice states[ARRAY_COUNT(STATE_KEYS)];
+    struct log_view *view; /* stays open while other work goes on */
+    int view_topic;
+    size_t view_first;
+    bool has_faults;
+    int restarts;
+};
+
+static size_t pick(struct model *model, size_t limit)
+{
+    return random_below(&model->random, limit);
+}
+
+/* An operation may fail only once the disk has. */
+static bool succeeded(struct model *model, bool ok, const struct error *err)
+{
+    if (!ok && !(model->has_faults && memory_fs_has_failed(model->rig->fs)))
+        fail_msg("%s", err->message);
+    return ok;
+}
+
+static void check_view(struct model *model, struct log_view *view, int topic, size_t first)
+{
+    for (size_t i = 0; i < log_view_count(view); i++) {
+        const struct expected_batch *expected = &model->topics[topic].batches.items[first + i];
+        const struct log_entry *entry = log_view_entry(view, i);
+        assert_int_equal(entry->partition, expected->entry.partition);
+        assert_int_equal(entry->offset, expected->entry.offset);
+        assert_int_equal(entry->sequence, expected->entry.sequence);
+        assert_int_equal(entry->record_count, expected->entry.record_count);
+        assert_int_equal(entry->plain_size, expected->entry.plain_size);
+        assert_int_equal(entry->ends_append, expected->entry.ends_append);
+        struct buf bytes = {0};
+        struct error err;
+        if (succeeded(model, log_view_read(view, i, &bytes, &err), &err))
+            assert_slice_equal(buf_slice(&bytes), buf_slice(&expected->bytes));
+        buf_free(&bytes);
+    }
+}
+
+static void close_view(struct model *model)
+{
+    if (model->view)
+        check_view(model, model->view, model->view_topic, model->view_first);
+    log_view_close(model->view);
+    model->view = NULL;
+}
+
+static void open_view(struct model *model, int topic)
+{
+    close_view(model);
+    const struct expected_topic *expected = &model->topics[topic];
+    model->view = log_view_open(model->rig->topics[topic].handle, (struct log_span){0, INT64_MAX});
+    model->view_topic = topic;
+    model->view_first = expected->cold_count;
+    assert_int_equal(log_view_count(model->view), expected->batches.count - expected->cold_count);
+}
+
+static void check_partition(struct model *model, int topic, int32_t partition)
+{
+    const struct expected_topic *expected = &model->topics[topic];
+    struct log_topic *handle = model->rig->topics[topic].handle;
+    struct log_span hot = log_offsets(handle, partition);
+    assert_int_equal(hot.begin, model->rig->topics[topic].cold_offsets[partition]);
+    assert_int_equal(hot.end, expected->end_offsets[partition]);
+
+    int64_t offset = hot.begin + (int64_t)pick(model, (size_t)(hot.end - hot.begin) + 1);
+    size_t bytes_max = pick(model, 4000);
+    bool at_least_one = pick(model, 2);
+    int64_t wanted_ms = (int64_t)pick(model, 1000);
+    int64_t found_offset = -1;
+    int64_t max_ms = INT64_MIN;
+    struct buf wanted = {0};
+    bool is_full = false;
+    for (size_t i = expected->cold_count; i < expected->batches.count; i++) {
+        const struct expected_batch *batch = &expected->batches.items[i];
+        if (batch->entry.partition != partition)
+            continue;
+        max_ms = MAX(max_ms, batch->timestamp_ms);
+        if (found_offset < 0 && batch->timestamp_ms >= wanted_ms)
+            found_offset = batch->entry.offset;
+        if (batch->entry.offset + batch->entry.record_count <= offset)
+            continue;
+        is_full |= wanted.size + batch->bytes.size > bytes_max && (wanted.size || !at_least_one);
+        if (!is_full)
+            buf_put_slice(&wanted, buf_slice(&batch->bytes));
+    }
+    assert_int_equal(log_find_time(handle, partition, wanted_ms), found_offset);
+    assert_int_equal(log_max_time(handle, partition), max_ms);
+
+    struct buf got = {0};
+    struct error err;
+    bool ok = log_read(handle, partition, offset, bytes_max, at_least_one, &got, &err);
+    if (succeeded(model, ok, &err))
+        assert_slice_equal(buf_slice(&got), buf_slice(&wanted));
+    assert_refused(log_read(handle, partition, pick(model, 2) ? hot.begin - 1 : hot.end + 1, MIB,
+                            true, &got, &err),
+                   &err, ERROR_OUT_OF_RANGE, "outside");
+    buf_free(&got);
+    buf_free(&wanted);
+}
+
+static void check_everything(struct model *model)
+{
+    uint64_t hot_bytes = 0;
+    for (int topic = 0; topic < RIG_TOPICS; topic++) {
+        const struct expected_topic *expected = &model->topics[topic];
+        struct log_backlog backlog = log_backlog(model->rig->topics[topic].handle);
+        assert_int_equal(backlog.sequences.begin, model->rig->topics[topic].cold_sequence);
+        assert_int_equal(backlog.sequences.end, expected->end_sequence);
+        uint64_t stored_bytes = 0;
+        for (size_t i = expected->cold_count; i < expected->batches.count; i++)
+            stored_bytes += expected->batches.items[i].bytes.size;
+        assert_int_equal(backlog.stored_bytes, stored_bytes);
+        hot_bytes += stored_bytes;
+        open_view(model, topic);
+        for (int32_t partition = 0; partition < RIG_PARTITIONS; partition++)
+            check_partition(model, topic, partition);
+    }
+    close_view(model);
+    assert_int_equal(rig_status(model->rig).hot_bytes, hot_bytes);
+    for (size_t i = 0; i < ARRAY_COUNT(STATE_KEYS); i++) {
+        struct buf value = {0};
+        bool found = log_get_state(model->rig->log, slice_of_text(STATE_KEYS[i]), &value);
+        assert_slice_equal(found ? buf_slice(&value) : SLICE_NULL, model->states[i]);
+        buf_free(&value);
+    }
+}
+
+static void expect_batch(struct model *model, const struct rig_append *append, size_t index)
+{
+    struct expected_topic *topic = &model->topics[append->topics[index]];
+    const struct log_batch *sent = &append->batches[index];
+    struct batch_header header = batch_header(sent->bytes);
+    struct expected_batch batch = {
+        .entry = {sent->partition, (uint32_t)header.record_count,
+                  topic->end_offsets[sent->partition], topic->end_sequence, sent->plain_size, true},
+        .timestamp_ms = sent->max_timestamp_ms,
+    };
+    for (size_t later = index + 1; later < append->append.batch_count; later++)
+        batch.entry.ends_append &= append->topics[later] != append->topics[index];
+    buf_put_slice(&batch.bytes, sent->bytes);
+    batch_set_base_offset(batch.bytes.data, batch.entry.offset);
+    if (header.producer.id >= 0)
+        topic->producers[sent->partition][header.producer.id] = (struct expected_producer){
+            header.producer.base_sequence + header.record_count, topic->batches.count};
+    topic->end_offsets[sent->partition] += header.record_count;
+    topic->end_sequence += header.record_count;
+    VEC_PUSH(&topic->batches, batch);
+}
+
+static void expect_append(struct model *model, const struct rig_append *append, bool is_answered)
+{
+    for (size_t i = 0; i < append->append.batch_count; i++) {
+        const struct log_batch *sent = &append->batches[i];
+        if (is_answered) {
+            assert_int_equal(sent->refusal, ERROR_NONE);
+            assert_int_equal(sent->base_offset,
+                             model->topics[append->topics[i]].end_offsets[sent->partition]);
+        }
+        expect_batch(model, append, i);
+    }
+    for (size_t i = 0; append->append.state_count > 0 && i < ARRAY_COUNT(STATE_KEYS); i++)
+        if (slice_equal(append->state.key, slice_of_text(STATE_KEYS[i])))
+            model->states[i] = append->state.value;
+}
+
+static void restart(struct model *model, bool is_clean)
+{
+    model->restarts++;
+    close_view(model);
+    if (is_clean)
+        rig_stop(model->rig);
+    else
+        rig_kill(model->rig);
+    for (;;) {
+        if (pick(model, 2))
+            memory_fs_lose_power(model->rig->fs, pick(model, 4) > 0);
+        bool is_cut_short = model->has_faults && pick(model, 4) == 0;
+        memory_fs_fail(model->rig->fs, is_cut_short ? MEMORY_FS_DEAD : MEMORY_FS_HEALTHY,
+                       pick(model, 80));
+        struct error err;
+        if (succeeded(model, rig_try_start(model->rig, &err), &err) && !is_cut_short)
+            return;
+        rig_kill(model->rig);
+    }
+}
+
+/* Sends until it is in the log, as a client would. An append that failed may turn up after a
+ * restart, but only whole, and never once a later one has succeeded. */
+static void deliver(struct model *model, struct rig_append *append)
+{
+    int topic = append->topics[0];
+    for (int failures = 1;; failures++) {
+        rig_send(model->rig, append);
+        if (succeeded(model, rig_wait(append), &append->err)) {
+            expect_append(model, append, true);
+            return;
+        }
+        assert_int_equal(append->batches[0].base_offset, -1);
+        if (failures % 2 != 0)
+            continue;
+        restart(model, pick(model, 2));
+        struct log_backlog backlog = log_backlog(model->rig->topics[topic].handle);
+        bool turned_up = backlog.sequences.end != model->topics[topic].end_sequence;
+        if (turned_up)
+            expect_append(model, append, false);
+        check_everything(model);
+        if (turned_up)
+            return;
+    }
+}
+
+static void append_something(struct model *model)
+{
+    struct rig_append append = {0};
+    for (size_t i = 0, count = 1 + pick(model, RIG_BATCHES_MAX); i < count; i++) {
+        struct rig_batch batch = {
+            .topic = (int)pick(model, RIG_TOPICS),
+            .partition = (int32_t)pick(model, RIG_PARTITIONS),
+            .record_count = 1 + (uint32_t)pick(model, 3),
+            .value_size = pick(model, pick(model, 20) == 0 ? 5000 : 150),
+            .timestamp_ms = (int64_t)pick(model, 1000),
+        };
+        struct batch_producer producer = {.id = (int64_t)i};
+        if (i < PRODUCERS) {
+            producer.base_sequence =
+                model->topics[batch.topic].producers[batch.partition][i].next_sequence;
+            batch.producer = &producer;
+        }
+        rig_add_batch(&append, batch);
+    }
+    const char *value = STATE_VALUES[pick(model, ARRAY_COUNT(STATE_VALUES))];
+    if (pick(model, 3) == 0)
+        rig_set_state(&append, STATE_KEYS[pick(model, ARRAY_COUNT(STATE_KEYS))],
+                      value ? slice_of_text(value) : SLICE_NULL);
+    deliver(model, &append);
+    rig_append_free(&append);
+}
+
+/* A producer's last batch must be known, even if it is cold and the WAL has moved on. */
+static void repeat_or_skip(struct model *model, int topic)
+{
+    int32_t partition = (int32_t)pick(model, RIG_PARTITIONS);
+    struct expected_topic *expected = &model->topics[topic];
+    struct expected_producer known = expected->producers[partition][pick(model, PRODUCERS)];
+    if (known.next_sequence == 0)
+        return;
+    const struct expected_batch *last = &expected->batches.items[known.last_batch];
+    struct batch_producer producer = batch_header(buf_slice(&last->bytes)).producer;
+    bool skips = pick(model, 2);
+    if (skips)
+        producer.base_sequence = known.next_sequence + 1;
+    struct rig_outcome outcome =
+        rig_produce(model->rig, (struct rig_batch){topic, partition, last->entry.record_count, 0, 0,
+                                                   &producer});
+    assert_int_equal(outcome.code, skips ? ERROR_PRODUCER_SEQUENCE : ERROR_NONE);
+    assert_int_equal(outcome.offset, skips ? -1 : last->entry.offset);
+}
+
+static void tier_some(struct model *model, int topic)
+{
+    struct expected_topic *expected = &model->topics[topic];
+    struct rig_topic *cold = &model->rig->topics[topic];
+    size_t end = expected->batches.count;
+    end -= pick(model, 2) * pick(model, end - expected->cold_count + 1);
+    for (; expected->cold_count < end; expected->cold_count++) {
+        const struct log_entry *entry = &expected->batches.items[expected->cold_count].entry;
+        cold->cold_sequence += entry->record_count;
+        cold->cold_offsets[entry->partition] += entry->record_count;
+    }
+    log_trim(cold->handle, cold->cold_sequence);
+}
+
+static void forget_topic(struct expected_topic *topic)
+{
+    for (size_t i = 0; i < topic->batches.count; i++)
+        buf_free(&topic->batches.items[i].bytes);
+    VEC_FREE(&topic->batches);
+    *topic = (struct expected_topic){0};
+}
+
+static void replace_topic(struct model *model, int topic)
+{
+    struct rig_topic *replaced = &model->rig->topics[topic];
+    log_drop_topic(replaced->handle);
+    assert_int_equal(rig_produce(model->rig, (struct rig_batch){.topic = topic}).code,
+                     ERROR_NOT_FOUND);
+    close_view(model);
+    log_free_topic(replaced->handle);
+    forget_topic(&model->topics[topic]);
+    *replaced = (struct rig_topic){.id = replaced->id + RIG_TOPICS};
+    replaced->handle =
+        log_add_topic(model->rig->log, replaced->id, RIG_PARTITIONS, 0, NULL, replaced);
+}
+
+static void step(struct model *model)
+{
+    int topic = (int)pick(model, RIG_TOPICS);
+    size_t choice = pick(model, 100);
+    struct error err;
+    if (choice < 50)
+        append_something(model);
+    else if (choice < 62)
+        repeat_or_skip(model, topic);
+    else if (choice < 74)
+        tier_some(model, topic == 0 && pick(model, 4) ? 1 : topic); /* topic 0 lags */
+    else if (choice < 82)
+        check_partition(model, topic, (int32_t)pick(model, RIG_PARTITIONS));
+    else if (choice < 89)
+        open_view(model, topic);
+    else if (choice < 99)
+        succeeded(model, log_reclaim(model->rig->log, &err), &err);
+    else
+        replace_topic(model, topic);
+}
+
+static struct model model_new(uint64_t seed, bool has_faults)
+{
+    struct model model = {.rig = rig_new(seed), .random = {seed}, .has_faults = has_faults};
+    model.rig->options.wal_bytes_max = 4 * KIB << pick(&model, 4);
+    rig_start(model.rig);
+    return model;
+}
+
+/* Whatever happened, a power cut loses nothing, and tiering everything leaves the disk empty. */
+static void model_finish(struct model *model)
+{
+    close_view(model);
+    rig_kill(model->rig);
+    memory_fs_lose_power(model->rig->fs, true);
+    model->has_faults = false;
+    rig_start(model->rig);
+    check_everything(model);
+    for (int topic = 0; topic < RIG_TOPICS; topic++) {
+        repeat_or_skip(model, topic);
+        rig_tier(model->rig, topic);
+        forget_topic(&model->topics[topic]);
+    }
+    rig_reclaim(model->rig);
+    assert_int_equal(memory_fs_used(model->rig->fs), 0);
+    rig_free(model->rig);
+}
+
+static void run_rounds(bool has_faults)
+{
+    struct random random = test_random();
+    for (int run = 0; run < 12; run++) {
+        struct model model = model_new(random_next(&random), has_faults);
+        for (int round = 0; round < 12; round++) {
+            if (has_faults)
+                memory_fs_fail(model.rig->fs, 1 + pick(&model, MEMORY_FS_DEAD), pick(&model, 300));
+            for (size_t steps = pick(&model, 50); steps > 0; steps--)
+                step(&model);
+            restart(&model, pick(&model, 3) == 0);
+            check_everything(&model);
+        }
+        model_finish(&model);
+    }
+}
+
+static void the_log_agrees_with_a_list_through_restarts(void **state)
+{
+    run_rounds(false);
+}
+
+static void the_log_agrees_with_a_list_through_faults_and_power_cuts(void **state)
+{
+    run_rounds(true);
+}
+
+static void each_operation_may_fail_in_turn(void **state)
+{
+    struct random random = test_random();
+    uint64_t seed = random_next(&random);
+    for (enum memory_fs_fault fault = MEMORY_FS_ERROR_ONCE; fault <= MEMORY_FS_DEAD; fault++) {
+        uint64_t passes = 0;
+        for (bool was_reached = true; was_reached; passes++) {
+            struct model model = model_new(seed, true);
+            model.rig->options.wal_bytes_max = 4 * KIB;
+            rig_stop(model.rig);
+            rig_start(model.rig);
+            memory_fs_fail(model.rig->fs, fault, passes);
+            for (int i = 0; i < 12; i++) {
+                struct error err;
+                append_something(&model);
+                if (i % 4 == 3) {
+                    tier_some(&model, i % RIG_TOPICS);
+                    succeeded(&model, log_reclaim(model.rig->log, &err), &err);
+                }
+            }
+            was_reached = memory_fs_has_failed(model.rig->fs) || model.restarts > 0;
+            model_finish(&model);
+        }
+        assert_true(passes > 50);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_log_agrees_with_a_list_through_restarts),
+        cmocka_unit_test(the_log_agrees_with_a_list_through_faults_and_power_cuts),
+        cmocka_unit_test(each_operation_may_fail_in_turn),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
