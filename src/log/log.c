@@ -151,7 +151,8 @@ bool log_get_state(struct log *log, struct slice key, struct buf *value)
 {
     pthread_mutex_lock(&log->lock);
     struct slice found = states_get(&log->states, key);
-    buf_put_slice(value, found);
+    if (found.data)
+        buf_put_slice(value, found);
     pthread_mutex_unlock(&log->lock);
     return found.data != NULL;
 }

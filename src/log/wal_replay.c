@@ -110,12 +110,12 @@ struct replay {
     void *context;
 };
 
-/* `next` is NULL for the last segment. */
-static bool replay_segment(const struct replay *replay, struct segment *segment,
-                           const struct segment *next, struct error *err)
+static bool replay_segment(const struct replay *replay, size_t place, struct error *err)
 {
+    struct segment *segment = &replay->wal->segments.items[place];
+    bool is_last = place + 1 == replay->wal->segments.count;
     struct scanner scanner = {.segment = segment};
-    uint64_t end_max = next ? next->preamble.previous_end : UINT64_MAX;
+    uint64_t end_max = is_last ? UINT64_MAX : segment[1].preamble.previous_end;
     uint64_t last_frame = segment->end;
     bool ok = true;
     while (ok && segment->end < end_max) {
@@ -128,12 +128,12 @@ static bool replay_segment(const struct replay *replay, struct segment *segment,
         segment->end += frame_size(&frame.header);
     }
     struct wal_position saved = replay->marks->saved;
-    if (ok && ((next && segment->end != end_max) ||
+    if (ok && ((!is_last && segment->end != end_max) ||
                (saved.generation == segment->preamble.number && segment->end < saved.byte)))
         ok = fail_damaged(segment, err);
-    if (ok && next == NULL)
+    if (ok && is_last)
         ok = check_nothing_follows(&scanner, err) && sync_tail(&scanner, last_frame, err);
-    segment->sealed = next != NULL;
+    segment->sealed = !is_last;
     buf_free(&scanner.bytes);
     if (!ok)
         error_wrap(err, "WAL segment \"%s\"", segment->holder->name);
@@ -208,11 +208,8 @@ bool wal_replay(struct wal *wal, const struct log_marks *marks, wal_visitor *vis
     const struct replay replay = {wal, marks, visit, context};
     fs_entries files = {0};
     bool ok = fs_list(wal->fs, wal->dir, &files, err) && open_segments(wal, marks, &files, err);
-    struct segment *segments = wal->segments.items;
-    for (size_t i = 0; ok && i < wal->segments.count; i++) {
-        const struct segment *next = i + 1 < wal->segments.count ? &segments[i + 1] : NULL;
-        ok = replay_segment(&replay, &segments[i], next, err);
-    }
+    for (size_t i = 0; ok && i < wal->segments.count; i++)
+        ok = replay_segment(&replay, i, err);
     ok = ok && remove_leftovers(wal, marks->first_generation, &files, err) &&
          fs_sync_folder(wal->fs, wal->dir, err);
     fs_entries_free(&files);

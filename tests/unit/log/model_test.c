@@ -379,8 +379,9 @@ static void run_rounds(bool has_faults)
     for (int run = 0; run < 12; run++) {
         struct model model = model_new(random_next(&random), has_faults);
         for (int round = 0; round < 12; round++) {
+            enum memory_fs_fault fault = (enum memory_fs_fault)(1 + pick(&model, MEMORY_FS_DEAD));
             if (has_faults)
-                memory_fs_fail(model.rig->fs, 1 + pick(&model, MEMORY_FS_DEAD), pick(&model, 300));
+                memory_fs_fail(model.rig->fs, fault, pick(&model, 300));
             for (size_t steps = pick(&model, 50); steps > 0; steps--)
                 step(&model);
             restart(&model, pick(&model, 3) == 0);

@@ -66,7 +66,8 @@ static void sample_init(struct sample *sample, struct random *random)
         assert_int_equal(batch_builder_size(&builder), size);
         sample->records[sample->count++] = record;
     }
-    batch_builder_finish(&builder, (struct batch_producer){7, 1, 5}, random_below(random, 5));
+    batch_builder_finish(&builder, (struct batch_producer){7, 1, 5},
+                         (enum batch_codec)random_below(random, 5));
 }
 
 static void sample_free(struct sample *sample)
@@ -313,8 +314,8 @@ static void a_claimed_size_takes_no_memory(void **state)
         [BATCH_CODEC_SNAPPY] = SLICE_LITERAL("\x80\x80\x80\x20\0x"),
         [BATCH_CODEC_ZSTD] = SLICE_LITERAL("\x28\xb5\x2f\xfd\xa0\0\0\0\x04\x09\0\0x"),
     }; /* each says 64 MiB, and holds one byte */
-    for (uint16_t codec = BATCH_CODEC_SNAPPY; codec <= BATCH_CODEC_ZSTD; codec += 2) {
-        struct buf batch = batch_around(claims[codec], codec);
+    for (int codec = BATCH_CODEC_SNAPPY; codec <= BATCH_CODEC_ZSTD; codec += 2) {
+        struct buf batch = batch_around(claims[codec], (uint16_t)codec);
         struct batch_reader reader = {0};
         struct error err;
         assert_refused(batch_reader_open(&reader, buf_slice(&batch), &err), &err, ERROR_INVALID,
