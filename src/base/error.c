@@ -11,7 +11,7 @@ static void format_into(char *to, size_t capacity, const char *format, va_list a
 {
     struct buf raw = {0};
     buf_vprintf(&raw, format, arguments);
-    if (cause)
+    if (cause[0])
         buf_printf(&raw, ": %s", cause);
     struct buf valid = {0};
     utf8_repair(buf_slice(&raw), &valid);
@@ -26,7 +26,7 @@ void error_set(struct error *err, enum error_code code, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    format_into(err->message, sizeof err->message, format, arguments, NULL);
+    format_into(err->message, sizeof err->message, format, arguments, "");
     va_end(arguments);
     err->code = code;
     err->hint[0] = 0;
@@ -72,6 +72,6 @@ void error_hint(struct error *err, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    format_into(err->hint, sizeof err->hint, format, arguments, NULL);
+    format_into(err->hint, sizeof err->hint, format, arguments, "");
     va_end(arguments);
 }

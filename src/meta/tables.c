@@ -1,0 +1,222 @@
+#include "meta/tables.h"
+
+#include "meta/db.h"
+
+#define FILE_COLUMNS \
+    "name, added_commit, size, row_count, sequence_begin, sequence_end, last_field_id"
+
+/* Of a query that selects FILE_COLUMNS, then the ranges and the stats or a NULL for either. */
+static void get_files(struct db *db, struct arena *arena, meta_files *out)
+{
+    while (db_next(db)) {
+        struct meta_file file = {
+            .path = arena_text(arena, db_get_bytes(db, 0)),
+            .added_commit = db_get_integer(db, 1),
+            .size = (uint64_t)db_get_integer(db, 2),
+            .row_count = db_get_integer(db, 3),
+            .sequence_begin = db_get_integer(db, 4),
+            .sequence_end = db_get_integer(db, 5),
+            .last_field_id = (int32_t)db_get_integer(db, 6),
+            .ranges = arena_copy(arena, db_get_bytes(db, 7)),
+            .stats = arena_copy(arena, db_get_bytes(db, 8)),
+        };
+        VEC_PUSH(out, file);
+    }
+}
+
+bool meta_load_table(struct meta *meta, int64_t topic_id, struct arena *arena,
+                     struct meta_table *out, struct error *err)
+{
+    *out = (struct meta_table){.published_location = ""};
+    struct db *db = db_begin(meta, err);
+    db_run(db, "SELECT last_commit, published_commit, published_location FROM topics WHERE id = $1",
+           DB_VALUES(db_integer(topic_id)));
+    if (db_next(db)) {
+        out->last_commit = db_get_integer(db, 0);
+        out->published_commit = db_get_integer(db, 1);
+        out->published_location = arena_text(arena, db_get_bytes(db, 2));
+    }
+    db_run(db, "SELECT number, cold_end FROM partitions WHERE topic_id = $1",
+           DB_VALUES(db_integer(topic_id)));
+    while (db_next(db)) {
+        struct meta_partition partition = {(int32_t)db_get_integer(db, 0), db_get_integer(db, 1)};
+        VEC_PUSH(&out->partitions, partition);
+    }
+    db_run(db,
+           "SELECT " FILE_COLUMNS ", ranges, NULL FROM files "
+           "WHERE topic_id = $1 AND removed_commit = 0 ORDER BY sequence_begin",
+           DB_VALUES(db_integer(topic_id)));
+    get_files(db, arena, &out->files);
+    return db_end(db);
+}
+
+bool meta_get_schema(struct meta *meta, int64_t topic_id, int32_t *id, struct arena *arena,
+                     const char **definition, struct error *err)
+{
+    *definition = NULL;
+    struct db *db = db_begin(meta, err);
+    db_run(db,
+           "SELECT id, definition FROM table_schemas WHERE topic_id = $1 AND id BETWEEN $2 AND $3 "
+           "ORDER BY id DESC LIMIT 1",
+           DB_VALUES(db_integer(topic_id), db_integer(*id), db_integer(*id < 0 ? INT32_MAX : *id)));
+    if (db_next(db)) {
+        *id = (int32_t)db_get_integer(db, 0);
+        *definition = arena_text(arena, db_get_bytes(db, 1));
+    }
+    return db_end(db);
+}
+
+static void insert_schema(struct db *db, int64_t topic_id, int32_t id, const char *definition)
+{
+    db_run(db, "INSERT INTO table_schemas VALUES ($1, $2, $3)",
+           DB_VALUES(db_integer(topic_id), db_integer(id), db_text(definition)));
+}
+
+bool meta_add_schema(struct meta *meta, int64_t topic_id, int32_t id, const char *definition,
+                     struct error *err)
+{
+    struct db *db = db_begin(meta, err);
+    insert_schema(db, topic_id, id, definition);
+    return db_end(db);
+}
+
+static void change_files(struct db *db, int64_t topic_id, const struct meta_change *change)
+{
+    for (size_t i = 0; i < change->removed.count; i++) {
+        const struct meta_file *file = &change->removed.items[i];
+        db_run(db,
+               "UPDATE files SET removed_commit = $4 "
+               "WHERE topic_id = $1 AND added_commit = $2 AND name = $3",
+               DB_VALUES(db_integer(topic_id), db_integer(file->added_commit), db_text(file->path),
+                         db_integer(change->commit.number)));
+    }
+    for (size_t i = 0; i < change->added.count; i++) {
+        const struct meta_file *file = &change->added.items[i];
+        db_run(db,
+               "INSERT INTO files (topic_id, " FILE_COLUMNS ", ranges, stats) "
+               "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
+               DB_VALUES(db_integer(topic_id), db_text(file->path),
+                         db_integer(change->commit.number), db_integer((int64_t)file->size),
+                         db_integer(file->row_count), db_integer(file->sequence_begin),
+                         db_integer(file->sequence_end), db_integer(file->last_field_id),
+                         db_bytes(file->ranges), db_bytes(file->stats)));
+    }
+}
+
+bool meta_commit_change(struct meta *meta, int64_t topic_id, const struct meta_change *change,
+                        struct error *err)
+{
+    const struct meta_commit *commit = &change->commit;
+    struct db *db = db_begin(meta, err);
+    db_run(db,
+           "UPDATE topics SET last_commit = $2 "
+           "WHERE id = $1 AND last_commit = $2 - 1 AND deleted = 0",
+           DB_VALUES(db_integer(topic_id), db_integer(commit->number)));
+    if (!db_failed(db) && db_changes(db) != 1) {
+        error_set(err, ERROR_CONFLICT, "commit %lld does not follow the table's last commit",
+                  (long long)commit->number);
+        db_abort(db);
+    }
+    db_run(db, "INSERT INTO commits VALUES ($1, $2, $3, $4, $5, $6, $7)",
+           DB_VALUES(db_integer(topic_id), db_integer(commit->number), db_integer(commit->time_ms),
+                     db_integer(commit->schema_id), db_integer(commit->sequence_end),
+                     db_integer(commit->oldest_kept), db_bytes(commit->contents)));
+    if (change->schema_definition)
+        insert_schema(db, topic_id, commit->schema_id, change->schema_definition);
+    change_files(db, topic_id, change);
+    for (size_t i = 0; i < change->partitions.count; i++) {
+        const struct meta_partition *partition = &change->partitions.items[i];
+        db_run(db,
+               "INSERT INTO partitions VALUES ($1, $2, $3) "
+               "ON CONFLICT (topic_id, number) DO UPDATE SET cold_end = $3",
+               DB_VALUES(db_integer(topic_id), db_integer(partition->number),
+                         db_integer(partition->cold_end)));
+    }
+    return db_end(db);
+}
+
+bool meta_list_commits(struct meta *meta, int64_t topic_id, int64_t first, int64_t last,
+                       struct arena *arena, meta_commits *out, struct error *err)
+{
+    struct db *db = db_begin(meta, err);
+    db_run(db,
+           "SELECT number, time_ms, schema_id, sequence_end, oldest_kept, contents FROM commits "
+           "WHERE topic_id = $1 AND number BETWEEN $2 AND $3 ORDER BY number",
+           DB_VALUES(db_integer(topic_id), db_integer(first), db_integer(last)));
+    while (db_next(db)) {
+        struct meta_commit commit = {
+            .number = db_get_integer(db, 0),
+            .time_ms = db_get_integer(db, 1),
+            .schema_id = (int32_t)db_get_integer(db, 2),
+            .sequence_end = db_get_integer(db, 3),
+            .oldest_kept = db_get_integer(db, 4),
+            .contents = arena_copy(arena, db_get_bytes(db, 5)),
+        };
+        VEC_PUSH(out, commit);
+    }
+    return db_end(db);
+}
+
+bool meta_find_commit_at(struct meta *meta, int64_t topic_id, int64_t time_ms, int64_t *number,
+                         struct error *err)
+{
+    /* Times rise with numbers, and few commits that old are kept, so search from the oldest. */
+    *number = 0;
+    struct db *db = db_begin(meta, err);
+    db_run(db, "SELECT number, time_ms FROM commits WHERE topic_id = $1 ORDER BY number",
+           DB_VALUES(db_integer(topic_id)));
+    while (db_next(db) && db_get_integer(db, 1) <= time_ms)
+        *number = db_get_integer(db, 0);
+    return db_end(db);
+}
+
+bool meta_list_added_files(struct meta *meta, int64_t topic_id, int64_t first, int64_t last,
+                           int64_t as_of, struct arena *arena, meta_files *out, struct error *err)
+{
+    struct db *db = db_begin(meta, err);
+    db_run(db,
+           "SELECT " FILE_COLUMNS ", NULL, stats FROM files "
+           "WHERE topic_id = $1 AND added_commit BETWEEN $2 AND $3 "
+           "AND (removed_commit = 0 OR removed_commit > $4) ORDER BY sequence_begin",
+           DB_VALUES(db_integer(topic_id), db_integer(first), db_integer(last), db_integer(as_of)));
+    get_files(db, arena, out);
+    return db_end(db);
+}
+
+bool meta_list_removed_files(struct meta *meta, int64_t topic_id, int64_t last, struct arena *arena,
+                             meta_files *out, int64_t *next_removal_ms, struct error *err)
+{
+    struct db *db = db_begin(meta, err);
+    db_run(db,
+           "SELECT " FILE_COLUMNS ", NULL, NULL FROM files "
+           "WHERE topic_id = $1 AND removed_commit > 0 AND removed_commit <= $2",
+           DB_VALUES(db_integer(topic_id), db_integer(last)));
+    get_files(db, arena, out);
+    db_run(db,
+           "SELECT time_ms FROM commits WHERE topic_id = $1 AND number = ("
+           "SELECT min(removed_commit) FROM files "
+           "WHERE topic_id = $1 AND removed_commit > 0 AND removed_commit > $2)",
+           DB_VALUES(db_integer(topic_id), db_integer(last)));
+    *next_removal_ms = db_next(db) ? db_get_integer(db, 0) : INT64_MAX;
+    return db_end(db);
+}
+
+bool meta_purge_commits(struct meta *meta, int64_t topic_id, int64_t oldest_kept, struct error *err)
+{
+    struct db *db = db_begin(meta, err);
+    db_run(db,
+           "DELETE FROM files WHERE topic_id = $1 AND removed_commit > 0 AND removed_commit <= $2",
+           DB_VALUES(db_integer(topic_id), db_integer(oldest_kept)));
+    db_run(db, "DELETE FROM commits WHERE topic_id = $1 AND number < $2",
+           DB_VALUES(db_integer(topic_id), db_integer(oldest_kept)));
+    return db_end(db);
+}
+
+bool meta_set_published(struct meta *meta, int64_t topic_id, int64_t commit, const char *location,
+                        struct error *err)
+{
+    struct db *db = db_begin(meta, err);
+    db_run(db, "UPDATE topics SET published_commit = $2, published_location = $3 WHERE id = $1",
+           DB_VALUES(db_integer(topic_id), db_integer(commit), db_text(location)));
+    return db_end(db);
+}

@@ -1,0 +1,98 @@
+/* A table's schemas, commits and files in the metadata plane. See meta.h for threads and
+ * durability. Packed values belong to table/, which gives them versions of their own. What a query
+ * returns lies in the caller's arena, and in a vector that the caller frees even after a failure.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/vec.h"
+#include "meta/meta.h"
+
+/* Commits are numbered from 1, with no gaps. */
+struct meta_commit {
+    int64_t number;
+    int64_t time_ms;
+    int32_t schema_id;
+    int64_t sequence_end; /* every record below it is cold */
+    int64_t oldest_kept;  /* earlier commits have expired */
+    struct slice contents;
+};
+
+struct meta_file {
+    const char *path; /* from the table's folder */
+    int64_t added_commit;
+    uint64_t size;
+    int64_t row_count;
+    int64_t sequence_begin;
+    int64_t sequence_end;
+    int32_t last_field_id; /* of the schema that it was written with */
+    struct slice ranges;
+    struct slice stats;
+};
+
+struct meta_partition {
+    int32_t number;
+    int64_t cold_end;
+};
+
+typedef VEC(struct meta_commit) meta_commits;
+typedef VEC(struct meta_file) meta_files;
+typedef VEC(struct meta_partition) meta_partitions;
+
+struct meta_table {
+    int64_t last_commit;
+    int64_t published_commit;
+    const char *published_location;
+    meta_partitions partitions; /* those that have cold records */
+    meta_files files;           /* the live ones by sequence, without their stats */
+};
+
+MUST_USE bool meta_load_table(struct meta *meta, int64_t topic_id, struct arena *arena,
+                              struct meta_table *out, struct error *err);
+
+/* Reads the schema with `*id`, or with -1 the latest, whose id it then sets. `*definition` is NULL
+ * if there is none. */
+MUST_USE bool meta_get_schema(struct meta *meta, int64_t topic_id, int32_t *id, struct arena *arena,
+                              const char **definition, struct error *err);
+
+MUST_USE bool meta_add_schema(struct meta *meta, int64_t topic_id, int32_t id,
+                              const char *definition, struct error *err);
+
+struct meta_change {
+    struct meta_commit commit;
+    const char *schema_definition; /* where the commit brings its schema with it, else NULL */
+    meta_files added;
+    meta_files removed; /* by added_commit and path */
+    meta_partitions partitions;
+};
+
+/* All or nothing. ERROR_CONFLICT unless it follows the last commit of a topic that still exists. */
+MUST_USE bool meta_commit_change(struct meta *meta, int64_t topic_id,
+                                 const struct meta_change *change, struct error *err);
+
+/* Those of `first` to `last` that have not been purged, in order. */
+MUST_USE bool meta_list_commits(struct meta *meta, int64_t topic_id, int64_t first, int64_t last,
+                                struct arena *arena, meta_commits *out, struct error *err);
+
+/* The commit that was the latest at that time, or 0. */
+MUST_USE bool meta_find_commit_at(struct meta *meta, int64_t topic_id, int64_t time_ms,
+                                  int64_t *number, struct error *err);
+
+/* The files that commits `first` to `last` added and that were live after commit `as_of`, without
+ * their ranges. */
+MUST_USE bool meta_list_added_files(struct meta *meta, int64_t topic_id, int64_t first,
+                                    int64_t last, int64_t as_of, struct arena *arena,
+                                    meta_files *out, struct error *err);
+
+/* The paths of the files that commits up to `last` removed, and the time of the first later commit
+ * that removed any, or INT64_MAX. */
+MUST_USE bool meta_list_removed_files(struct meta *meta, int64_t topic_id, int64_t last,
+                                      struct arena *arena, meta_files *out,
+                                      int64_t *next_removal_ms, struct error *err);
+
+/* Forgets the commits before `oldest_kept`, and the files that only they had. */
+MUST_USE bool meta_purge_commits(struct meta *meta, int64_t topic_id, int64_t oldest_kept,
+                                 struct error *err);
+
+MUST_USE bool meta_set_published(struct meta *meta, int64_t topic_id, int64_t commit,
+                                 const char *location, struct error *err);

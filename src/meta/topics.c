@@ -1,0 +1,78 @@
+#include "meta/topics.h"
+
+#include "meta/db.h"
+
+static const char *get_text(struct db *db, int column, struct arena *arena)
+{
+    return arena_text(arena, slice_of_text(db_get_text(db, column)));
+}
+
+bool meta_list_topics(struct meta *meta, struct arena *arena, meta_topics *out, struct error *err)
+{
+    struct db *db = db_begin(meta, err);
+    db_run(db,
+           "SELECT id, uuid, name, table_namespace, table_name, partition_count, settings, deleted "
+           "FROM topics ORDER BY id",
+           DB_NO_VALUES);
+    while (db_next(db)) {
+        struct meta_topic topic = {
+            .id = db_get_integer(db, 0),
+            .uuid = db_get_uuid(db, 1),
+            .name = get_text(db, 2, arena),
+            .table_namespace = get_text(db, 3, arena),
+            .table_name = get_text(db, 4, arena),
+            .partition_count = (int32_t)db_get_integer(db, 5),
+            .settings = get_text(db, 6, arena),
+            .deleted = db_get_integer(db, 7) != 0,
+        };
+        VEC_PUSH(out, topic);
+    }
+    return db_end(db);
+}
+
+bool meta_create_topic(struct meta *meta, struct meta_topic *topic, struct error *err)
+{
+    struct db *db = db_begin(meta, err);
+    db_run(db, "UPDATE cluster SET last_topic_id = last_topic_id + 1 RETURNING last_topic_id",
+           DB_NO_VALUES);
+    topic->id = db_next(db) ? db_get_integer(db, 0) : 0;
+    db_run(db,
+           "INSERT INTO topics (id, uuid, name, table_namespace, table_name, partition_count, "
+           "settings) VALUES ($1, $2, $3, $4, $5, $6, $7)",
+           DB_VALUES(db_integer(topic->id), db_bytes(slice_of(&topic->uuid, sizeof topic->uuid)),
+                     db_text(topic->name), db_text(topic->table_namespace),
+                     db_text(topic->table_name), db_integer(topic->partition_count),
+                     db_text(topic->settings)));
+    return db_end(db);
+}
+
+bool meta_set_topic_settings(struct meta *meta, int64_t topic_id, const char *settings,
+                             struct error *err)
+{
+    struct db *db = db_begin(meta, err);
+    db_run(db, "UPDATE topics SET settings = $2 WHERE id = $1",
+           DB_VALUES(db_integer(topic_id), db_text(settings)));
+    return db_end(db);
+}
+
+bool meta_mark_topic_deleted(struct meta *meta, int64_t topic_id, struct error *err)
+{
+    struct db *db = db_begin(meta, err);
+    db_run(db, "UPDATE topics SET deleted = 1 WHERE id = $1", DB_VALUES(db_integer(topic_id)));
+    return db_end(db);
+}
+
+bool meta_forget_topic(struct meta *meta, int64_t topic_id, struct error *err)
+{
+    static const char *const statements[] = {
+        "DELETE FROM files WHERE topic_id = $1",
+        "DELETE FROM commits WHERE topic_id = $1",
+        "DELETE FROM table_schemas WHERE topic_id = $1",
+        "DELETE FROM partitions WHERE topic_id = $1",
+        "DELETE FROM topics WHERE id = $1",
+    };
+    struct db *db = db_begin(meta, err);
+    for (size_t i = 0; i < ARRAY_COUNT(statements); i++)
+        db_run(db, statements[i], DB_VALUES(db_integer(topic_id)));
+    return db_end(db);
+}

@@ -1,0 +1,33 @@
+/* Topics in the metadata plane. See meta.h for threads and durability. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/vec.h"
+#include "meta/meta.h"
+
+struct meta_topic {
+    int64_t id;
+    struct uuid uuid;
+    const char *name;
+    const char *table_namespace;
+    const char *table_name;
+    int32_t partition_count;
+    const char *settings;
+    bool deleted; /* its files may still be there */
+};
+
+typedef VEC(struct meta_topic) meta_topics;
+
+/* Their text lies in `arena`. */
+MUST_USE bool meta_list_topics(struct meta *meta, struct arena *arena, meta_topics *out,
+                               struct error *err);
+
+/* Sets `topic->id`, which no topic has had. */
+MUST_USE bool meta_create_topic(struct meta *meta, struct meta_topic *topic, struct error *err);
+
+MUST_USE bool meta_set_topic_settings(struct meta *meta, int64_t topic_id, const char *settings,
+                                      struct error *err);
+
+/* Deletion has two steps, with the removal of the files between them. */
+MUST_USE bool meta_mark_topic_deleted(struct meta *meta, int64_t topic_id, struct error *err);
+MUST_USE bool meta_forget_topic(struct meta *meta, int64_t topic_id, struct error *err);
