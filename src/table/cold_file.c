@@ -1,0 +1,133 @@
+/* Packed ranges: a count, then for each its partition, first offset, records and largest timestamp.
+ * Packed statistics: the row groups' count and offsets; the columns' count, then for each its field
+ * id, stored bytes, values, nulls, NaNs and two bounds. */
+#include "table/cold_file.h"
+
+#include "table/packed.h"
+#include "table/version.h"
+
+bool cold_file_from_meta(const struct meta_file *row, struct cold_file *out, struct error *err)
+{
+    *out = (struct cold_file){
+        .path = mem_copy_text(row->path),
+        .added_commit = row->added_commit,
+        .size = row->size,
+        .row_count = row->row_count,
+        .sequences = {row->sequence_begin, row->sequence_end},
+        .last_field_id = row->last_field_id,
+    };
+    struct reader r = packed_open(row->ranges);
+    for (size_t left = packed_count(&r); left > 0; left--) {
+        struct partition_range range = {.partition = (int32_t)reader_varint(&r)};
+        uint64_t begin = reader_varint(&r);
+        range.offsets = (struct log_span){(int64_t)begin, (int64_t)(begin + reader_varint(&r))};
+        range.max_timestamp_ms = reader_zigzag(&r);
+        VEC_PUSH(&out->ranges, range);
+    }
+    if (packed_close(&r, row->ranges, "the offsets of a file", err))
+        return true;
+    cold_file_free(out);
+    return false;
+}
+
+struct meta_file cold_file_to_meta(const struct cold_file *file, struct arena *arena)
+{
+    struct buf ranges = {0};
+    packed_begin(&ranges);
+    buf_put_varint(&ranges, file->ranges.count);
+    for (size_t i = 0; i < file->ranges.count; i++) {
+        const struct partition_range *range = &file->ranges.items[i];
+        buf_put_varint(&ranges, (uint64_t)range->partition);
+        buf_put_varint(&ranges, (uint64_t)range->offsets.begin);
+        buf_put_varint(&ranges, (uint64_t)(range->offsets.end - range->offsets.begin));
+        buf_put_zigzag(&ranges, range->max_timestamp_ms);
+    }
+    struct meta_file row = {
+        .path = file->path,
+        .added_commit = file->added_commit,
+        .size = file->size,
+        .row_count = file->row_count,
+        .sequence_begin = file->sequences.begin,
+        .sequence_end = file->sequences.end,
+        .last_field_id = file->last_field_id,
+        .ranges = arena_copy(arena, buf_slice(&ranges)),
+        .stats = buf_slice(&file->stats),
+    };
+    buf_free(&ranges);
+    return row;
+}
+
+static int compare_partition(const void *key, const void *range)
+{
+    return COMPARE(*(const int32_t *)key, ((const struct partition_range *)range)->partition);
+}
+
+const struct partition_range *cold_file_range(const struct cold_file *file, int32_t partition)
+{
+    if (file->ranges.count == 0)
+        return NULL;
+    return bsearch(&partition, file->ranges.items, file->ranges.count,
+                   sizeof(struct partition_range), compare_partition);
+}
+
+void cold_file_free(struct cold_file *file)
+{
+    free(file->path);
+    VEC_FREE(&file->ranges);
+    buf_free(&file->stats);
+    *file = (struct cold_file){0};
+}
+
+void cold_files_free(cold_files *files)
+{
+    for (size_t i = 0; i < files->count; i++)
+        cold_file_free(&files->items[i]);
+    VEC_FREE(files);
+}
+
+void file_stats_pack(const struct parquet_summary *summary, struct buf *out)
+{
+    packed_begin(out);
+    buf_put_varint(out, summary->row_group_count);
+    for (size_t i = 0; i < summary->row_group_count; i++)
+        buf_put_zigzag(out, summary->row_group_offsets[i]);
+    size_t shown = summary->column_count;
+    while (shown > 0 && summary->columns[shown - 1].field_id >= HIDDEN_FIELD_ID_MIN)
+        shown--;
+    buf_put_varint(out, shown);
+    for (size_t i = 0; i < shown; i++) {
+        const struct column_stats *stats = &summary->columns[i];
+        buf_put_zigzag(out, stats->field_id);
+        buf_put_zigzag(out, stats->stored_bytes);
+        buf_put_zigzag(out, stats->value_count);
+        buf_put_zigzag(out, stats->null_count);
+        buf_put_zigzag(out, stats->nan_count);
+        buf_put_sized(out, stats->lower);
+        buf_put_sized(out, stats->upper);
+    }
+}
+
+bool file_stats_unpack(struct slice packed, struct arena *arena, struct iceberg_entry *entry,
+                       struct error *err)
+{
+    struct reader r = packed_open(packed);
+    entry->split_offset_count = packed_count(&r);
+    int64_t *offsets = arena_alloc(arena, entry->split_offset_count, sizeof *offsets);
+    for (size_t i = 0; i < entry->split_offset_count; i++)
+        offsets[i] = reader_zigzag(&r);
+    entry->split_offsets = offsets;
+
+    entry->stats_count = packed_count(&r);
+    struct column_stats *stats = arena_alloc(arena, entry->stats_count, sizeof *stats);
+    for (size_t i = 0; i < entry->stats_count; i++) {
+        stats[i].field_id = (int32_t)reader_zigzag(&r);
+        stats[i].stored_bytes = reader_zigzag(&r);
+        stats[i].value_count = reader_zigzag(&r);
+        stats[i].null_count = reader_zigzag(&r);
+        stats[i].nan_count = reader_zigzag(&r);
+        stats[i].lower = reader_sized(&r);
+        stats[i].upper = reader_sized(&r);
+    }
+    entry->stats = stats;
+    return packed_close(&r, packed, "the statistics of a file", err);
+}

@@ -1,0 +1,188 @@
+#include "table/evolve.h"
+
+#include "column/hints.h"
+#include "column/successor.h"
+#include "format/json/inference.h"
+#include "table/scan.h"
+#include "table/state.h"
+
+/* With an id of -1, the latest. */
+static bool load_version(struct table *table, int32_t id, struct version **out, struct error *err)
+{
+    struct arena arena = {0};
+    const char *definition;
+    bool ok = meta_get_schema(table->tables->meta, table->id, &id, &arena, &definition, err);
+    if (ok && definition)
+        ok = version_decode(slice_of_text(definition), out, err);
+    else if (ok && id <= 0)
+        *out = version_first();
+    else if (ok)
+        ok = FAIL(err, ERROR_NOT_FOUND, "topic %s has no schema %d", table->topic_name, id);
+    arena_free(&arena);
+    return ok;
+}
+
+/* NULL if it is not loaded. */
+static struct version *hold_current(struct table *table, bool *settings_applied)
+{
+    pthread_mutex_lock(&table->lock);
+    struct version *version = table->version ? version_retain(table->version) : NULL;
+    *settings_applied = table->settings_applied;
+    pthread_mutex_unlock(&table->lock);
+    return version;
+}
+
+static void set_current(struct table *table, struct version *version)
+{
+    pthread_mutex_lock(&table->lock);
+    struct version *old = table->version;
+    table->version = version_retain(version);
+    pthread_mutex_unlock(&table->lock);
+    version_release(old);
+    if (successor_any(version->value))
+        chore_schedule(&table->upkeep, 0);
+}
+
+static void set_base(struct draft *draft, struct version *base)
+{
+    version_release(draft->base);
+    schema_free(draft->value);
+    *draft = (struct draft){draft->table, base, schema_copy(base->value), base->format, false};
+    draft->value->id++;
+}
+
+static bool apply_settings(struct draft *draft, struct error *err)
+{
+    struct table *table = draft->table;
+    struct settings settings;
+    pthread_mutex_lock(&table->lock);
+    settings_copy(&settings, &table->settings);
+    int64_t revision = table->revision;
+    pthread_mutex_unlock(&table->lock);
+
+    bool as_bytes = strcmp(settings_text(&settings, SETTING_VALUE_FORMAT), "bytes") == 0;
+    draft->format = as_bytes ? FORMAT_BYTES : FORMAT_JSON;
+    bool ok = as_bytes || hints_apply(settings_text(&settings, SETTING_TABLE_COLUMNS), draft->value,
+                                      draft->value->last_field_id + 1, &draft->changed, err);
+    draft->changed = draft->changed || draft->format != draft->base->format;
+    bool changed = draft->changed;
+    ok = ok && draft_commit(draft, err);
+    settings_free(&settings);
+
+    pthread_mutex_lock(&table->lock);
+    table->settings_applied = ok && table->revision == revision;
+    table->revision += ok && changed;
+    pthread_mutex_unlock(&table->lock);
+    return ok;
+}
+
+bool draft_begin(struct table *table, struct draft *draft, struct error *err)
+{
+    *draft = (struct draft){.table = table};
+    pthread_mutex_lock(&table->evolving);
+    bool settings_applied;
+    struct version *base = hold_current(table, &settings_applied);
+    bool ok = base != NULL;
+    if (!ok && (ok = load_version(table, -1, &base, err)))
+        set_current(table, base);
+    if (ok)
+        set_base(draft, base);
+    ok = ok && (settings_applied || apply_settings(draft, err));
+    if (!ok)
+        draft_end(draft);
+    return ok;
+}
+
+struct inference {
+    struct json_inference *json;
+    int64_t skipped;
+    int64_t count;
+    bool grew;
+};
+
+static bool infer_record(void *context, const struct placed_record *placed)
+{
+    struct inference *inference = context;
+    if (inference->skipped > 0) {
+        inference->skipped--;
+        return true;
+    }
+    inference->grew |= json_infer(inference->json, placed->record.value);
+    return --inference->count > 0;
+}
+
+bool draft_infer(struct draft *draft, struct log_span sequences, int64_t skipped, int64_t count,
+                 bool *grew, struct error *err)
+{
+    *grew = false;
+    if (draft->format != FORMAT_JSON)
+        return true;
+    struct inference inference = {
+        .json = json_inference_open(draft->value, draft->base->value->last_field_id + 1),
+        .skipped = skipped,
+        .count = count,
+    };
+    bool ok = scan_records(draft->table, sequences, infer_record, &inference, err);
+    json_inference_close(inference.json);
+    *grew = inference.grew;
+    draft->changed |= inference.grew;
+    return ok;
+}
+
+struct version *draft_version(const struct draft *draft)
+{
+    return draft->changed ? version_new(draft->format, schema_copy(draft->value))
+                          : version_retain(draft->base);
+}
+
+bool draft_commit(struct draft *draft, struct error *err)
+{
+    if (!draft->changed)
+        return true;
+    struct table *table = draft->table;
+    struct version *next = draft_version(draft);
+    char *definition = version_encode(next);
+    bool ok = table_check_open(table, err) &&
+              meta_add_schema(table->tables->meta, table->id, version_id(next), definition, err);
+    if (ok) {
+        set_current(table, next);
+        set_base(draft, version_retain(next));
+    }
+    free(definition);
+    version_release(next);
+    return ok;
+}
+
+void draft_end(struct draft *draft)
+{
+    version_release(draft->base);
+    schema_free(draft->value);
+    pthread_mutex_unlock(&draft->table->evolving);
+}
+
+bool evolve_current(struct table *table, struct version **out, struct error *err)
+{
+    bool settings_applied;
+    *out = hold_current(table, &settings_applied);
+    if (*out && settings_applied)
+        return true;
+    version_release(*out);
+    *out = NULL;
+    struct draft draft;
+    if (!draft_begin(table, &draft, err))
+        return false;
+    *out = version_retain(draft.base);
+    draft_end(&draft);
+    return true;
+}
+
+bool evolve_find(struct table *table, int64_t id, struct version **out, struct error *err)
+{
+    bool settings_applied;
+    *out = hold_current(table, &settings_applied);
+    if (*out && version_id(*out) == id)
+        return true;
+    version_release(*out);
+    *out = NULL;
+    return load_version(table, (int32_t)MIN(id, INT32_MAX), out, err);
+}

@@ -1,0 +1,40 @@
+/* A table's versions: the current one, earlier ones, and the making of the next. A version is
+ * committed before anything that was made with it is used. Any thread; everything blocks. Each
+ * version that is returned is the caller's to release. */
+#pragma once
+
+#include "log/log.h"
+#include "table/version.h"
+
+struct table;
+
+/* The current version, which follows the table's settings. */
+MUST_USE bool evolve_current(struct table *table, struct version **out, struct error *err);
+
+/* The version with this id; ERROR_NOT_FOUND if there never was one. */
+MUST_USE bool evolve_find(struct table *table, int64_t id, struct version **out, struct error *err);
+
+/* The next version, while it is made. Nobody else changes the table's version meanwhile. */
+struct draft {
+    struct table *table;
+    struct version *base;
+    struct schema *value;
+    enum value_format format;
+    bool changed;
+};
+
+/* After a success, draft_end() must follow. */
+MUST_USE bool draft_begin(struct table *table, struct draft *draft, struct error *err);
+
+/* Gives columns to `count` records of `sequences`, after the first `skipped` in scan order.
+ * `*grew` says whether they needed any. */
+MUST_USE bool draft_infer(struct draft *draft, struct log_span sequences, int64_t skipped,
+                          int64_t count, bool *grew, struct error *err);
+
+/* The version that the draft would become. */
+struct version *draft_version(const struct draft *draft);
+
+/* Makes it the current version, if it has changed. */
+MUST_USE bool draft_commit(struct draft *draft, struct error *err);
+
+void draft_end(struct draft *draft);

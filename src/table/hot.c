@@ -1,0 +1,227 @@
+#include "table/hot.h"
+
+#include "base/logging.h"
+#include "table/blob.h"
+#include "table/convert.h"
+#include "table/evolve.h"
+#include "table/scan.h"
+#include "table/state.h"
+
+_Static_assert(3 + 2 * HOT_FILES_MAX <= NAME_NUMBERS_MAX, "a snapshot's name lists its hot files");
+
+struct path hot_file_path(const struct table *table, const struct hot_file *file)
+{
+    return name_format(table->uuid, &NAME(NAME_HOT_FILE, file->sequences.begin, file->sequences.end,
+                                          file->schema_id, file->hash));
+}
+
+static void remove_files(hot_files *files, size_t index, size_t count)
+{
+    for (size_t i = index; i < index + count; i++)
+        buf_free(&files->items[i].stats);
+    VEC_REMOVE(files, index, count);
+}
+
+void hot_files_free(hot_files *files)
+{
+    remove_files(files, 0, files->count);
+    VEC_FREE(files);
+}
+
+static struct blob *keep_file(struct table *table, struct converted *converted,
+                              struct hot_file *file)
+{
+    *file = (struct hot_file){
+        .sequences = converted->file.sequences,
+        .schema_id = converted->version_id,
+        .size = converted->bytes.size,
+        .hash = blob_hash(buf_slice(&converted->bytes)),
+        .stats = converted->file.stats,
+    };
+    converted->file.stats = (struct buf){0};
+    struct blob *blob = blob_put(table, "", hot_file_path(table, file).text, &converted->bytes);
+    converted_free(converted);
+    return blob;
+}
+
+bool hot_file_make(struct table *table, struct log_span sequences, int64_t schema_id,
+                   struct hot_file *file, struct blob **blob, struct error *err)
+{
+    if (sequences.begin >= sequences.end || sequences.end > log_backlog(table->log).sequences.end)
+        return FAIL(err, ERROR_NOT_FOUND, "topic %s has no such records", table->topic_name);
+    struct version *version = NULL;
+    struct converted converted;
+    bool ok = evolve_find(table, schema_id, &version, err) &&
+              convert_as(table, version, sequences, FOR_ENGINES, &converted, err);
+    if (ok)
+        *blob = keep_file(table, &converted, file);
+    version_release(version);
+    return ok;
+}
+
+static bool encode(struct table *table, const struct piece *piece, struct hot_file *file,
+                   struct error *err)
+{
+    struct converted converted;
+    if (!convert_evolving(table, piece->sequences, FOR_ENGINES, &converted, err))
+        return false;
+    blob_release(table, keep_file(table, &converted, file));
+    file->plain_bytes = piece->plain_bytes;
+    return true;
+}
+
+/* Widens `piece` over the first `count` files, from the last back, as far as merging is due and
+ * stays within `bytes_max`. Returns the first file that it covers, or `count`. */
+static size_t widen(const hot_files *files, size_t count, uint64_t bytes_max, struct piece *piece)
+{
+    size_t first = count;
+    uint64_t later_bytes = piece->plain_bytes;
+    for (size_t i = count; i-- > 0;) {
+        const struct hot_file *file = &files->items[i];
+        uint64_t bytes = later_bytes + file->plain_bytes;
+        bool must = i + 1 >= HOT_FILES_MAX;
+        if (!must && bytes > bytes_max)
+            break;
+        if (must || bytes <= HOT_ALWAYS_MERGED_BYTES || later_bytes >= 2 * file->plain_bytes) {
+            first = i;
+            piece->sequences.begin = file->sequences.begin;
+            piece->plain_bytes = bytes;
+        }
+        later_bytes = bytes;
+    }
+    return first;
+}
+
+static bool extend(struct table *table, const pieces *list, struct error *err)
+{
+    hot_files *files = &table->hot.files;
+    for (size_t i = 0; i < list->count; i++) {
+        struct piece piece = list->items[i];
+        size_t first = widen(files, files->count, HOT_MERGED_BY_LOAD_BYTES, &piece);
+        struct hot_file file;
+        if (!encode(table, &piece, &file, err))
+            return false;
+        remove_files(files, first, files->count - first);
+        VEC_PUSH(files, file);
+    }
+    return true;
+}
+
+/* Starts the tail again if it follows another commit or revision. Returns what it lacks. */
+static struct log_span align_tail(struct table *table, struct commit *commit)
+{
+    struct hot_tail *tail = &table->hot;
+    commit_free(commit);
+    pthread_mutex_lock(&table->lock);
+    *commit = commit_copy(&table->commit);
+    int64_t revision = table->revision;
+    pthread_mutex_unlock(&table->lock);
+    if (tail->commit != commit->number || tail->revision != revision) {
+        hot_files_free(&tail->files);
+        tail->commit = commit->number;
+        tail->revision = revision;
+    }
+    size_t count = tail->files.count;
+    return (struct log_span){
+        count > 0 ? tail->files.items[count - 1].sequences.end : commit->sequence_end,
+        log_backlog(table->log).sequences.end,
+    };
+}
+
+/* The caller holds `serving`. */
+static bool catch_up(struct table *table, uint64_t bytes_min, struct commit *commit,
+                     struct error *err)
+{
+    for (;;) {
+        struct log_span lacking = align_tail(table, commit);
+        if (!table_check_open(table, err))
+            return false;
+        if (lacking.begin >= lacking.end)
+            return true;
+        pieces list = {0};
+        scan_pieces(table, lacking, table->tables->hot_file_bytes, &list);
+        /* Otherwise some of it was tiered just now, and there is a new commit to follow. */
+        bool all_hot = list.count > 0 && list.items[0].sequences.begin == lacking.begin;
+        bool ok = !all_hot || list.items[0].plain_bytes < bytes_min || extend(table, &list, err);
+        VEC_FREE(&list);
+        if (all_hot)
+            return ok;
+    }
+}
+
+bool hot_catch_up(struct table *table, struct commit *commit, hot_files *files, int64_t *revision,
+                  struct error *err)
+{
+    pthread_mutex_lock(&table->serving);
+    bool ok = catch_up(table, 0, commit, err);
+    *revision = table->hot.revision;
+    for (size_t i = 0; ok && i < table->hot.files.count; i++) {
+        struct hot_file file = table->hot.files.items[i];
+        file.stats = (struct buf){0};
+        buf_put_slice(&file.stats, buf_slice(&table->hot.files.items[i].stats));
+        VEC_PUSH(files, file);
+    }
+    pthread_mutex_unlock(&table->serving);
+    return ok;
+}
+
+/* Puts `merged` in place of the files that it covers, if they are still there. */
+static void replace_files(hot_files *files, struct hot_file *merged)
+{
+    size_t first = 0;
+    while (first < files->count && files->items[first].sequences.begin < merged->sequences.begin)
+        first++;
+    size_t last = first;
+    while (last < files->count && files->items[last].sequences.end < merged->sequences.end)
+        last++;
+    if (last == files->count || files->items[first].sequences.begin != merged->sequences.begin ||
+        files->items[last].sequences.end != merged->sequences.end)
+        return;
+    remove_files(files, first + 1, last - first);
+    struct hot_file old = files->items[first];
+    files->items[first] = *merged;
+    *merged = old;
+}
+
+/* The merge that is due among the files that no load would merge, or an empty piece. */
+static struct piece find_merge(const hot_files *files, uint64_t bytes_max)
+{
+    size_t count = files->count;
+    uint64_t young_bytes = 0;
+    for (; count > 0; count--) {
+        young_bytes += files->items[count - 1].plain_bytes;
+        if (young_bytes > HOT_MERGED_BY_LOAD_BYTES)
+            break;
+    }
+    if (count < 2)
+        return (struct piece){0};
+    const struct hot_file *last = &files->items[count - 1];
+    struct piece piece = {.sequences = last->sequences, .plain_bytes = last->plain_bytes};
+    return widen(files, count - 1, bytes_max, &piece) < count - 1 ? piece : (struct piece){0};
+}
+
+void hot_work_ahead(struct table *table)
+{
+    if (log_backlog(table->log).plain_bytes > table->tables->hot_tail_bytes)
+        return;
+    struct error err;
+    struct commit commit = {0};
+    pthread_mutex_lock(&table->serving);
+    bool ok = catch_up(table, HOT_MERGED_BY_LOAD_BYTES, &commit, &err);
+    int64_t revision = table->hot.revision;
+    struct piece piece = find_merge(&table->hot.files, table->tables->hot_file_bytes);
+    pthread_mutex_unlock(&table->serving);
+
+    /* Loads go on meanwhile, with the files as they are. */
+    struct hot_file merged;
+    if (ok && piece.plain_bytes > 0 && (ok = encode(table, &piece, &merged, &err))) {
+        pthread_mutex_lock(&table->serving);
+        if (table->hot.revision == revision)
+            replace_files(&table->hot.files, &merged);
+        pthread_mutex_unlock(&table->serving);
+        buf_free(&merged.stats);
+    }
+    if (!ok && table_check_open(table, &err))
+        logging_error(&err, "encoding the hot records of %s", table->topic_name);
+    commit_free(&commit);
+}

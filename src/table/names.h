@@ -1,0 +1,52 @@
+/* The paths of a table's files. A path is a kind, some numbers and a seal:
+ *
+ *     data/hot-0-3e8-2-91f3c07a55e2b1d4-6b1e0c5f2a9d7743.parquet
+ *
+ * The numbers say all that is needed to make the file again, so a snapshot that was served needs no
+ * record anywhere. The seal is a hash of the rest and the topic's UUID. Engines cache files by path
+ * for ever, and it keeps a topic from sharing a path with an earlier one of the same name. */
+#pragma once
+
+#include "base/uuid.h"
+
+#define NAME_NUMBERS_MAX 160
+#define NAME_BYTES (64 + 17 * NAME_NUMBERS_MAX)
+
+enum name_kind {
+    NAME_COLD_FILE,        /* sequence begin, end, a random number */
+    NAME_COLD_MANIFEST,    /* first commit, last commit, the one that wrote it, schema, files */
+    NAME_COLD_LIST,        /* commit */
+    NAME_COLD_METADATA,    /* commit, schema */
+    NAME_HOT_FILE,         /* sequence begin, end, schema, content hash */
+    NAME_HOT_MANIFEST,     /* commit, schema, hash of the hot files; each one's rows and schema */
+    NAME_LOGICAL_LIST,     /* the same */
+    NAME_LOGICAL_METADATA, /* commit, schema, sequence end */
+    NAME_KIND_COUNT,
+};
+
+struct name {
+    enum name_kind kind;
+    size_t count;
+    int64_t numbers[NAME_NUMBERS_MAX]; /* none is negative */
+};
+
+#define NAME(of_kind, ...) \
+    ((struct name){of_kind, sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t), {__VA_ARGS__}})
+
+/* Whether the file describes a logical snapshot. */
+static inline bool name_is_logical(const struct name *name)
+{
+    return name->kind >= NAME_HOT_MANIFEST;
+}
+
+struct path {
+    char text[NAME_BYTES];
+};
+
+struct path name_format(struct uuid topic, const struct name *name);
+
+/* False for any path that name_format() would not give for this topic. */
+bool name_parse(struct uuid topic, const char *path, struct name *out);
+
+/* A positive id, below 2^53, for the snapshot that `name` describes in this table. */
+int64_t name_snapshot_id(struct uuid table, const struct name *name);

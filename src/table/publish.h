@@ -1,0 +1,14 @@
+/* Keeps the store in step with the metadata plane. Both functions can be repeated after a crash at
+ * any point. The caller holds `writing`; they block. */
+#pragma once
+
+#include "base/error.h"
+
+struct table;
+
+/* Once after each start, and before anything is written: refuses a store that is ahead of the
+ * metadata, and removes the files that a crash left uncommitted. */
+MUST_USE bool publish_check_store(struct table *table, struct error *err);
+
+/* Writes the Iceberg metadata of every commit that lacks it, then deletes what has expired. */
+MUST_USE bool publish_commits(struct table *table, struct error *err);

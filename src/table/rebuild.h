@@ -1,0 +1,24 @@
+/* Writes a table's cold files again, so that fields can take their successors' types. The files are
+ * made one at a time, while tiering goes on between them, and all swapped in by one commit. */
+#pragma once
+
+#include "table/version.h"
+
+struct table;
+struct rebuild; /* one in progress. It is not durable: after a restart it begins again */
+
+/* Whether `version` waits for a rebuild that is small enough to wait for. Does not block. */
+bool rebuild_is_small(struct table *table, const struct version *version);
+
+/* For the rest the caller holds `writing`, and they block. */
+
+/* Writes one file, or swaps them in, if any field has a successor. `*more` says whether to go on.
+ */
+MUST_USE bool rebuild_step(struct table *table, bool *more, struct error *err);
+
+/* Gives columns to all that was rescued and can have one, and makes the steps rewrite every file.
+ */
+MUST_USE bool rebuild_begin_all(struct table *table, struct error *err);
+
+/* Takes NULL. Files that it wrote are removed at the next start. */
+void rebuild_free(struct rebuild *rebuild);

@@ -1,0 +1,64 @@
+/* The cold part as Iceberg metadata, for any location: the store's when it is published, and the
+ * gateway's when it is served. The bytes depend on the metadata plane and the location alone.
+ * Any thread; blocks. */
+#pragma once
+
+#include "table/commit.h"
+#include "table/names.h"
+#include "table/served.h"
+
+/* Metadata lists this many snapshots at most, and the store keeps this many metadata files. */
+#define RENDERED_SNAPSHOTS_MAX 100
+#define PUBLISHED_METADATA_MAX 10
+
+/* DuckDB reads a table as of the start of its transaction, which is before the load. So a snapshot
+ * that is served with no earlier one to fall back on says that it was made this long ago. */
+#define BACKDATE_MS 10000
+
+struct name render_manifest_name(const struct manifest *manifest);
+struct path render_manifest_path(const struct table *table, const struct manifest *manifest);
+struct path render_list_path(const struct table *table, int64_t commit);
+int64_t render_snapshot_id(const struct table *table, int64_t commit);
+
+/* Of the totals of `manifest`, it needs only the number of files. */
+MUST_USE bool render_manifest(struct table *table, const char *location,
+                              const struct manifest *manifest, struct buf *out, struct error *err);
+
+/* Gives the size of a manifest as it is rendered for the location at hand. */
+struct manifest_sizer {
+    bool (*size)(void *context, const struct manifest *manifest, uint64_t *out, struct error *err);
+    void *context;
+};
+
+typedef VEC(struct iceberg_manifest_file) manifest_files;
+
+/* Adds what a manifest list says of the commit's manifests. The paths lie in `arena`. */
+MUST_USE bool render_manifest_files(struct table *table, const struct commit *commit,
+                                    struct manifest_sizer sizer, struct arena *arena,
+                                    manifest_files *out, struct error *err);
+
+MUST_USE bool render_list(struct table *table, const char *location, const struct commit *commit,
+                          struct manifest_sizer sizer, struct buf *out, struct error *err);
+
+/* Fills in the uuid and the properties of a view's metadata, and renders it. */
+void render_view_metadata(const struct table *table, struct table_address address,
+                          struct iceberg_metadata *metadata, struct buf *out);
+
+/* The uuid of a view's table, which differs from the other views'. */
+struct uuid render_table_uuid(const struct table *table, enum table_view view);
+
+enum audience {
+    PUBLISHED, /* names the earlier metadata files */
+    SERVED,    /* names none, and is backdated */
+};
+
+/* The metadata as of `commit`, whose current schema is `schema_id`. */
+MUST_USE bool render_metadata(struct table *table, const char *location,
+                              const struct commit *commit, int64_t schema_id,
+                              enum audience audience, struct buf *out, struct error *err);
+
+/* "metadata/vN.metadata.json". */
+struct path render_published_path(int64_t commit);
+
+/* The first commit whose metadata file is still in the store once `commit` is published. */
+int64_t render_oldest_published(const struct commit *commit);

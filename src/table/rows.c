@@ -1,0 +1,292 @@
+/* The residual holds the parts of a record that its row cannot give back. It is null for nearly
+ * every record, and otherwise a byte of flags followed by the parts that they name:
+ *
+ *   RESIDUAL_TIMESTAMP  a zigzag varint
+ *   RESIDUAL_HEADERS    their size and their bytes, as on the wire
+ *   RESIDUAL_VALUE      all the rest
+ */
+#include "table/rows.h"
+
+#include "base/hash.h"
+#include "base/utf8.h"
+#include "format/json/decoder.h"
+#include "format/json/encoder.h"
+
+#include <stdlib.h>
+
+enum {
+    RESIDUAL_TIMESTAMP = 1,
+    RESIDUAL_HEADERS = 2,
+    RESIDUAL_VALUE = 4,
+};
+
+/* Years 1 to 9999, which every engine can show. Kafka's -1 means that there is no timestamp. */
+#define TIMESTAMP_MS_MIN (-62135596800000LL)
+#define TIMESTAMP_MS_MAX 253402300799999LL
+#define NO_TIMESTAMP (-1)
+
+/* What a row takes beyond its record's bytes, and a header beyond its own. */
+#define ROW_BYTES 64
+#define HEADER_BYTES 8
+
+static int64_t size_or_null(struct slice bytes)
+{
+    return bytes.data ? (int64_t)bytes.size : -1;
+}
+
+uint64_t record_checksum(uint64_t so_far, const struct placed_record *placed)
+{
+    const struct record *record = &placed->record;
+    const int64_t numbers[] = {
+        placed->partition,           placed->sequence,     record->offset,
+        record->timestamp_ms,        record->header_count, size_or_null(record->key),
+        size_or_null(record->value), (int64_t)so_far,
+    };
+    /* XXH3 is quickest without a seed, so the parts are hashed apart and their hashes together. */
+    const uint64_t parts[] = {
+        hash_bytes(0, slice_of(numbers, sizeof numbers)),
+        record->key.size > 0 ? hash_bytes(0, record->key) : 0,
+        record->headers.size > 0 ? hash_bytes(0, record->headers) : 0,
+        hash_bytes(0, record->value),
+    };
+    return hash_bytes(0, slice_of(parts, sizeof parts));
+}
+
+void rows_init(struct rows *rows, struct version *version, bool replayable)
+{
+    *rows = (struct rows){.version = version_retain(version), .replayable = replayable};
+    const struct field *value = version->value->root;
+    column_init(&rows->value, value);
+    rows->root = field_copy(value);
+    rows->columns = mem_zeroed(value->child_count + OWN_COUNT, sizeof(struct column *));
+    for (size_t i = 0; i < value->child_count; i++)
+        rows->columns[i] = &rows->value.children[i];
+    for (enum own_column own = 0; own < OWN_COUNT; own++) {
+        struct field *field = rows->own_fields[own] = version_own_field(own);
+        column_init(&rows->own[own], field);
+        if (field->id >= HIDDEN_FIELD_ID_MIN ? replayable : version_shows(version, own)) {
+            rows->columns[rows->root->child_count] = &rows->own[own];
+            field_add_child(rows->root, field_copy(field));
+        }
+    }
+}
+
+void rows_free(struct rows *rows)
+{
+    if (rows->version == NULL)
+        return;
+    if (rows->decoder)
+        json_decoder_close(rows->decoder);
+    if (rows->encoder)
+        json_encoder_close(rows->encoder);
+    for (size_t own = 0; own < OWN_COUNT; own++) {
+        column_free(&rows->own[own]);
+        field_free(rows->own_fields[own]);
+    }
+    column_free(&rows->value);
+    free(rows->columns);
+    field_free(rows->root);
+    buf_free(&rows->scratch);
+    version_release(rows->version);
+    *rows = (struct rows){0};
+}
+
+void rows_clear(struct rows *rows)
+{
+    column_truncate(&rows->value, 0);
+    for (size_t own = 0; own < OWN_COUNT; own++)
+        column_truncate(&rows->own[own], 0);
+    rows->count = 0;
+    rows->bytes = 0;
+}
+
+void rows_finish(struct rows *rows, size_t count)
+{
+    rows->count = count;
+    while (rows->value.length < count)
+        column_append_valid(&rows->value);
+    column_finish(&rows->value);
+    for (size_t own = 0; own < OWN_COUNT; own++)
+        column_pad(&rows->own[own], count);
+}
+
+/* Nulls are left to the next value or to rows_finish(), since most of these columns are all null.
+ */
+static inline void set_bytes(struct rows *rows, enum own_column own, struct slice bytes)
+{
+    if (bytes.data == NULL)
+        return;
+    column_pad(&rows->own[own], rows->count);
+    column_append_bytes(&rows->own[own], bytes);
+    rows->bytes += bytes.size;
+}
+
+/* This and the next two return the residual flag for what the row cannot give back, or 0. */
+static unsigned add_timestamp(struct rows *rows, int64_t timestamp_ms)
+{
+    if (timestamp_ms == NO_TIMESTAMP)
+        return 0;
+    if (timestamp_ms < TIMESTAMP_MS_MIN || timestamp_ms > TIMESTAMP_MS_MAX)
+        return RESIDUAL_TIMESTAMP;
+    column_pad(&rows->own[OWN_TIMESTAMP], rows->count);
+    column_append_int64(&rows->own[OWN_TIMESTAMP], timestamp_ms * 1000);
+    return 0;
+}
+
+static size_t wire_size(struct slice bytes)
+{
+    return varint_size(zigzag_encode(size_or_null(bytes))) + bytes.size;
+}
+
+static unsigned add_headers(struct rows *rows, struct slice headers)
+{
+    struct column *list = &rows->own[OWN_HEADERS];
+    struct column *pair = &list->children[0];
+    bool names_valid = true;
+    size_t shortest_size = 0;
+    struct record_header header;
+    for (struct slice rest = headers; rest.size > 0 && record_header_next(&rest, &header);) {
+        names_valid = names_valid && utf8_valid(header.name);
+        utf8_repair(header.name, &pair->children[0].values);
+        column_end_bytes(&pair->children[0]);
+        column_append_bytes(&pair->children[1], header.value);
+        column_append_valid(pair);
+        shortest_size += wire_size(header.name) + wire_size(header.value);
+        rows->bytes += HEADER_BYTES + header.name.size + header.value.size;
+    }
+    column_end_list(list);
+    return names_valid && shortest_size == headers.size ? 0 : RESIDUAL_HEADERS;
+}
+
+static unsigned add_value(struct rows *rows, struct slice value, bool *outgrown)
+{
+    struct json_row row = {0};
+    if (rows->version->format == FORMAT_JSON) {
+        if (rows->decoder == NULL)
+            rows->decoder = json_decoder_open(rows->version->value);
+        json_decode(rows->decoder, value, &rows->value, &row);
+    }
+    *outgrown = row.outgrown;
+    rows->bytes += row.bytes;
+    if (!row.decoded) {
+        set_bytes(rows, OWN_VALUE, value);
+        return 0;
+    }
+    set_bytes(rows, OWN_RESCUED, row.rescued);
+    if (rows->replayable)
+        set_bytes(rows, OWN_LAYOUT, row.layout);
+    return row.exact ? 0 : RESIDUAL_VALUE;
+}
+
+static void add_residual(struct rows *rows, unsigned parts, const struct record *record)
+{
+    struct buf *residual = &rows->scratch;
+    residual->size = 0;
+    buf_put_byte(residual, (uint8_t)parts);
+    if (parts & RESIDUAL_TIMESTAMP)
+        buf_put_zigzag(residual, record->timestamp_ms);
+    if (parts & RESIDUAL_HEADERS)
+        buf_put_sized(residual, record->headers);
+    if (parts & RESIDUAL_VALUE)
+        buf_put_slice(residual, record->value);
+    set_bytes(rows, OWN_RESIDUAL, buf_slice(residual));
+}
+
+bool rows_add(struct rows *rows, const struct placed_record *placed)
+{
+    const struct record *record = &placed->record;
+    column_append_int32(&rows->own[OWN_PARTITION], placed->partition);
+    column_append_int64(&rows->own[OWN_OFFSET], record->offset);
+    set_bytes(rows, OWN_KEY, record->key);
+    bool outgrown;
+    unsigned missing = add_timestamp(rows, record->timestamp_ms);
+    missing |= add_headers(rows, record->headers);
+    missing |= add_value(rows, record->value, &outgrown);
+    if (rows->replayable) {
+        column_append_int64(&rows->own[OWN_SEQUENCE], placed->sequence);
+        if (missing != 0)
+            add_residual(rows, missing, record);
+    }
+    rows->count++;
+    rows->bytes += ROW_BYTES;
+    return !outgrown;
+}
+
+/* Appends `part`, and describes it as rows_restore() does. */
+static struct slice put_part(struct buf *bytes, struct slice part)
+{
+    buf_put_slice(bytes, part);
+    return part.data ? slice_of("", part.size) : SLICE_NULL;
+}
+
+static void restore_headers(const struct column *list, size_t row, struct buf *bytes)
+{
+    const struct column *pair = &list->children[0];
+    for (size_t i = column_offset(list, row); i < column_offset(list, row + 1); i++) {
+        struct slice name = column_slice(&pair->children[0], i);
+        record_header_put(bytes, (struct record_header){name, column_slice(&pair->children[1], i)});
+    }
+}
+
+static bool restore_value(struct rows *rows, size_t row, struct buf *bytes, struct slice *out,
+                          struct error *err)
+{
+    struct slice layout = column_slice(&rows->own[OWN_LAYOUT], row);
+    if (layout.data == NULL) {
+        *out = put_part(bytes, column_slice(&rows->own[OWN_VALUE], row));
+        return true;
+    }
+    if (rows->encoder == NULL)
+        rows->encoder = json_encoder_open(rows->version->value);
+    size_t start = bytes->size;
+    struct slice rescued = column_slice(&rows->own[OWN_RESCUED], row);
+    bool ok = json_encode(rows->encoder, &rows->value, row, layout, rescued, bytes, err);
+    *out = slice_of("", bytes->size - start);
+    return ok;
+}
+
+bool rows_restore(struct rows *rows, size_t row, struct buf *bytes, struct placed_record *out,
+                  struct error *err)
+{
+    const struct column *own = rows->own;
+    struct reader residual = reader_of(column_slice(&own[OWN_RESIDUAL], row));
+    unsigned parts = residual.left > 0 ? reader_byte(&residual) : 0;
+    struct record *record = &out->record;
+    out->partition = column_int32(&own[OWN_PARTITION], row);
+    out->sequence = column_int64(&own[OWN_SEQUENCE], row);
+    record->offset = column_int64(&own[OWN_OFFSET], row);
+
+    if (parts & RESIDUAL_TIMESTAMP)
+        record->timestamp_ms = reader_zigzag(&residual);
+    else if (column_is_valid(&own[OWN_TIMESTAMP], row))
+        record->timestamp_ms = column_int64(&own[OWN_TIMESTAMP], row) / 1000;
+    else
+        record->timestamp_ms = NO_TIMESTAMP;
+
+    record->key = put_part(bytes, column_slice(&own[OWN_KEY], row));
+
+    size_t headers_start = bytes->size;
+    if (parts & RESIDUAL_HEADERS)
+        buf_put_slice(bytes, reader_sized(&residual));
+    else
+        restore_headers(&own[OWN_HEADERS], row, bytes);
+    record->headers = slice_of("", bytes->size - headers_start);
+    record->header_count = (uint32_t)(column_offset(&own[OWN_HEADERS], row + 1) -
+                                      column_offset(&own[OWN_HEADERS], row));
+
+    if (!(parts & RESIDUAL_VALUE))
+        return restore_value(rows, row, bytes, &record->value, err);
+    record->value = put_part(bytes, reader_slice(&residual, residual.left));
+    return true;
+}
+
+const uint8_t *rows_locate(struct record *record, const uint8_t *at)
+{
+    struct slice *parts[] = {&record->key, &record->headers, &record->value};
+    for (size_t i = 0; i < ARRAY_COUNT(parts); i++) {
+        if (parts[i]->data)
+            parts[i]->data = at;
+        at += parts[i]->size;
+    }
+    return at;
+}

@@ -1,0 +1,26 @@
+/* A table's records by sequence, wherever they are. Any thread. */
+#pragma once
+
+#include "base/vec.h"
+#include "log/log.h"
+#include "table/rows.h"
+
+struct table;
+
+/* Visits the records of `sequences`, which splits no batch, in order of partition and offset. Hot
+ * or cold, and even if they are tiered meanwhile, the visitor sees the same. Blocks. */
+MUST_USE bool scan_records(struct table *table, struct log_span sequences, record_visitor *visit,
+                           void *context, struct error *err);
+
+/* The hot records for one file. */
+struct piece {
+    struct log_span sequences;
+    uint64_t plain_bytes;
+    bool ends_append;
+};
+
+typedef VEC(struct piece) pieces;
+
+/* Cuts what is still hot of `sequences` into pieces of about `bytes`, at the ends of appends unless
+ * one is much larger than that. */
+void scan_pieces(struct table *table, struct log_span sequences, uint64_t bytes, pieces *out);

@@ -1,0 +1,332 @@
+/* The files of a table as the gateway serves them: cold data from the store, and all else from the
+ * cache, or made again from its name. */
+#include "table/served.h"
+
+#include "table/blob.h"
+#include "table/snapshot.h"
+#include "table/state.h"
+
+struct table_object {
+    struct table_object_info info;
+    struct cache *cache; /* the object may outlive its table */
+    struct blob *blob;   /* one of these two */
+    struct store_object *stored;
+};
+
+/* A table at an address. */
+struct served {
+    struct table *table;
+    struct table_address address;
+};
+
+static bool hold_blob(struct served *served, const struct name *name, struct blob **out,
+                      struct error *err);
+
+static bool size_manifest(void *context, const struct manifest *manifest, uint64_t *out,
+                          struct error *err)
+{
+    struct served *served = context;
+    struct name name = render_manifest_name(manifest);
+    struct blob *blob;
+    if (!hold_blob(served, &name, &blob, err))
+        return false;
+    *out = blob->bytes.size;
+    blob_release(served->table, blob);
+    return true;
+}
+
+static bool make_cold_manifest(struct served *served, const struct name *name, struct buf *out,
+                               struct error *err)
+{
+    const int64_t *numbers = name->numbers;
+    struct manifest manifest = {numbers[0], numbers[1], numbers[2], (int32_t)numbers[3],
+                                .totals.files[ICEBERG_ADDED] = (int32_t)numbers[4]};
+    return render_manifest(served->table, served->address.location, &manifest, out, err);
+}
+
+static bool make_cold_index(struct served *served, const struct name *name, struct buf *out,
+                            struct error *err)
+{
+    struct table *table = served->table;
+    const char *location = served->address.location;
+    struct manifest_sizer sizer = {size_manifest, served};
+    struct commit commit;
+    bool ok = commit_load(table, name->numbers[0], &commit, err);
+    if (ok && name->kind == NAME_COLD_LIST)
+        ok = render_list(table, location, &commit, sizer, out, err);
+    else if (ok)
+        ok = render_metadata(table, location, &commit, name->numbers[1], SERVED, out, err);
+    commit_free(&commit);
+    return ok;
+}
+
+/* Renders one of the snapshot's files into the cache, unless it is there, and holds it. */
+static bool hold_rendered(struct served *served, const struct snapshot *snapshot,
+                          enum name_kind kind, struct blob **out, struct error *err)
+{
+    struct name name = snapshot_name(snapshot, kind);
+    struct path path = name_format(served->table->uuid, &name);
+    *out = blob_get(served->table, served->address.location, path.text);
+    if (*out)
+        return true;
+    /* The list is rendered now, while the hot files' statistics are at hand. */
+    struct blob *list = NULL;
+    if (kind == NAME_LOGICAL_METADATA &&
+        !hold_rendered(served, snapshot, NAME_LOGICAL_LIST, &list, err))
+        return false;
+    blob_release(served->table, list);
+    struct buf bytes = {0};
+    struct manifest_sizer sizer = {size_manifest, served};
+    bool ok = snapshot_render(snapshot, kind, sizer, &bytes, err);
+    if (ok)
+        *out = blob_put(served->table, served->address.location, path.text, &bytes);
+    buf_free(&bytes);
+    return ok;
+}
+
+static bool hold_restored(struct served *served, const struct name *name, struct blob **out,
+                          struct error *err)
+{
+    struct snapshot snapshot = {.table = served->table, .address = served->address};
+    bool ok = snapshot_restore(&snapshot, name, err) &&
+              hold_rendered(served, &snapshot, name->kind, out, err);
+    snapshot_free(&snapshot);
+    return ok;
+}
+
+static bool hold_hot_file(struct table *table, const struct name *name, const char *path,
+                          struct blob **out, struct error *err)
+{
+    *out = blob_get(table, "", path);
+    if (*out)
+        return true;
+    /* Readers ask for several ranges at once, and the file should be made once. */
+    pthread_mutex_lock(&table->serving);
+    *out = blob_get(table, "", path);
+    struct hot_file file = {0};
+    struct log_span sequences = {name->numbers[0], name->numbers[1]};
+    bool ok = *out || hot_file_make(table, sequences, name->numbers[2], &file, out, err);
+    pthread_mutex_unlock(&table->serving);
+    buf_free(&file.stats);
+    if (ok && (*out)->hash != name->numbers[3]) {
+        blob_release(table, *out);
+        ok = FAIL(err, ERROR_CORRUPT, "hot file \"%s\" came out differently", path);
+        error_hint(err, "load the table again");
+    }
+    return ok;
+}
+
+static bool hold_blob(struct served *served, const struct name *name, struct blob **out,
+                      struct error *err)
+{
+    struct table *table = served->table;
+    struct path path = name_format(table->uuid, name);
+    if (name->kind == NAME_HOT_FILE)
+        return hold_hot_file(table, name, path.text, out, err);
+    *out = blob_get(table, served->address.location, path.text);
+    if (*out)
+        return true;
+    if (name_is_logical(name))
+        return hold_restored(served, name, out, err);
+    struct buf bytes = {0};
+    bool ok = name->kind == NAME_COLD_MANIFEST ? make_cold_manifest(served, name, &bytes, err)
+                                               : make_cold_index(served, name, &bytes, err);
+    if (ok)
+        *out = blob_put(table, served->address.location, path.text, &bytes);
+    buf_free(&bytes);
+    return ok;
+}
+
+static bool view_has(enum table_view view, enum name_kind kind)
+{
+    switch (kind) {
+    case NAME_COLD_FILE:
+    case NAME_COLD_MANIFEST:
+        return view != TABLE_HOT;
+    case NAME_COLD_LIST:
+    case NAME_COLD_METADATA:
+        return view == TABLE_COLD;
+    default:
+        return view != TABLE_COLD;
+    }
+}
+
+/* A data file's path fixes its content. */
+static struct table_object_info describe_data(const char *path, uint64_t size)
+{
+    return (struct table_object_info){path, size, (uint64_t)blob_hash(slice_of_text(path)), 0};
+}
+
+static struct table_object_info describe_blob(const char *path, const struct blob *blob)
+{
+    return (struct table_object_info){path, blob->bytes.size, (uint64_t)blob->hash, 0};
+}
+
+bool table_open_object(struct table *table, struct table_address address, const char *path,
+                       struct table_object **out, struct error *err)
+{
+    struct name name;
+    if (!name_parse(table->uuid, path, &name) || !view_has(address.view, name.kind))
+        return FAIL(err, ERROR_NOT_FOUND, "the table has no such file");
+    struct served served = {table, address};
+    struct table_object object = {.cache = table->tables->cache};
+    if (!table_check_open(table, err) ||
+        !(name.kind == NAME_COLD_FILE ? table_open_stored(table, path, &object.stored, err)
+                                      : hold_blob(&served, &name, &object.blob, err)))
+        return false;
+    char *copy = mem_copy_text(path);
+    if (object.stored)
+        object.info = describe_data(copy, store_object_size(object.stored));
+    else if (name.kind == NAME_HOT_FILE)
+        object.info = describe_data(copy, object.blob->bytes.size);
+    else
+        object.info = describe_blob(copy, object.blob);
+    *out = mem_copy(&object, sizeof object);
+    return true;
+}
+
+const struct table_object_info *table_object_info(const struct table_object *object)
+{
+    return &object->info;
+}
+
+bool table_object_read(struct table_object *object, uint64_t offset, size_t size, void *to,
+                       struct error *err)
+{
+    if (object->stored)
+        return store_object_read(object->stored, offset, to, size, err);
+    memcpy(to, slice_part(buf_slice(&object->blob->bytes), offset, size).data, size);
+    return true;
+}
+
+void table_object_close(struct table_object *object)
+{
+    if (object == NULL)
+        return;
+    store_object_close(object->stored);
+    if (object->blob)
+        cache_release(object->cache, &object->blob->entry);
+    free((char *)object->info.path);
+    free(object);
+}
+
+static struct name metadata_name(const struct snapshot *snapshot)
+{
+    if (snapshot->address.view != TABLE_COLD)
+        return snapshot_name(snapshot, NAME_LOGICAL_METADATA);
+    return NAME(NAME_COLD_METADATA, snapshot->commit.number, version_id(snapshot->version));
+}
+
+/* Holds a file of a snapshot that is at hand, so that nothing needs to be encoded again. */
+static bool hold_current(struct served *served, const struct snapshot *snapshot,
+                         const struct name *name, struct blob **out, struct error *err)
+{
+    return name_is_logical(name) ? hold_rendered(served, snapshot, name->kind, out, err)
+                                 : hold_blob(served, name, out, err);
+}
+
+bool table_load(struct table *table, struct table_address address, struct table_loaded *out,
+                struct error *err)
+{
+    *out = (struct table_loaded){0};
+    struct served served = {table, address};
+    struct snapshot snapshot = {.table = table, .address = address};
+    bool ok = snapshot_take(&snapshot, err);
+    if (ok) {
+        struct name name = metadata_name(&snapshot);
+        struct blob *blob;
+        ok = hold_current(&served, &snapshot, &name, &blob, err);
+        if (ok) {
+            out->metadata_location =
+                mem_format("%s/%s", address.location, name_format(table->uuid, &name).text);
+            buf_put_slice(&out->metadata, buf_slice(&blob->bytes));
+            blob_release(table, blob);
+        }
+    }
+    snapshot_free(&snapshot);
+    return ok;
+}
+
+void table_loaded_free(struct table_loaded *loaded)
+{
+    free(loaded->metadata_location);
+    buf_free(&loaded->metadata);
+    *loaded = (struct table_loaded){0};
+}
+
+struct listing {
+    struct served served;
+    struct snapshot snapshot;
+    table_object_visitor *visit;
+    void *context;
+};
+
+static bool list_blob(struct listing *listing, const struct name *name, struct error *err)
+{
+    struct blob *blob;
+    if (!hold_current(&listing->served, &listing->snapshot, name, &blob, err))
+        return false;
+    struct path path = name_format(listing->served.table->uuid, name);
+    struct table_object_info info = describe_blob(path.text, blob);
+    listing->visit(listing->context, &info);
+    blob_release(listing->served.table, blob);
+    return true;
+}
+
+static void list_data(struct listing *listing, const char *path, uint64_t size)
+{
+    struct table_object_info info = describe_data(path, size);
+    listing->visit(listing->context, &info);
+}
+
+static bool list_cold_part(struct listing *listing, struct error *err)
+{
+    const struct table *table = listing->served.table;
+    const struct commit *commit = &listing->snapshot.commit;
+    struct arena arena = {0};
+    meta_files files = {0};
+    bool ok = meta_list_added_files(table->tables->meta, table->id, 1, commit->number,
+                                    commit->number, &arena, &files, err);
+    for (size_t i = 0; ok && i < files.count; i++)
+        list_data(listing, files.items[i].path, files.items[i].size);
+    for (size_t i = 0; ok && i < commit->manifests.count; i++) {
+        struct name name = render_manifest_name(&commit->manifests.items[i]);
+        ok = list_blob(listing, &name, err);
+    }
+    VEC_FREE(&files);
+    arena_free(&arena);
+    return ok;
+}
+
+static bool list_hot_part(struct listing *listing, struct error *err)
+{
+    const struct snapshot *snapshot = &listing->snapshot;
+    for (size_t i = 0; i < snapshot->hot.count; i++) {
+        const struct hot_file *file = &snapshot->hot.items[i];
+        list_data(listing, hot_file_path(snapshot->table, file).text, file->size);
+    }
+    struct name manifest = snapshot_name(snapshot, NAME_HOT_MANIFEST);
+    struct name list = snapshot_name(snapshot, NAME_LOGICAL_LIST);
+    return (snapshot->hot.count == 0 || list_blob(listing, &manifest, err)) &&
+           (snapshot_total(snapshot).files == 0 || list_blob(listing, &list, err));
+}
+
+bool table_list_objects(struct table *table, struct table_address address,
+                        table_object_visitor *visit, void *context, struct error *err)
+{
+    struct listing listing = {
+        {table, address}, {.table = table, .address = address}, visit, context};
+    bool ok = snapshot_take(&listing.snapshot, err);
+    if (ok) {
+        int64_t commit = listing.snapshot.commit.number;
+        struct name metadata = metadata_name(&listing.snapshot);
+        ok = list_blob(&listing, &metadata, err) &&
+             (address.view == TABLE_HOT || list_cold_part(&listing, err));
+        if (address.view != TABLE_COLD)
+            ok = ok && list_hot_part(&listing, err);
+        else if (commit > 0)
+            ok = ok && list_blob(&listing, &NAME(NAME_COLD_LIST, commit), err);
+    }
+    snapshot_free(&listing.snapshot);
+    return ok;
+}

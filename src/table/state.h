@@ -1,0 +1,92 @@
+/* The insides of a table, for the files of this folder.
+ *
+ * Locks are taken in the order `serving`, `writing`, `evolving`, `lock`. Only the last is short:
+ * the others are held across I/O and conversion, and make their kind of work take turns. */
+#pragma once
+
+#include "base/cache.h"
+#include "base/scheduler.h"
+#include "base/thread.h"
+#include "store/store.h"
+#include "table/cold_file.h"
+#include "table/commit.h"
+#include "table/hot.h"
+#include "table/table.h"
+#include "table/version.h"
+
+struct tables {
+    struct log *log;
+    struct meta *meta;
+    struct store *store;
+    const struct clock *clock;
+    struct budget *budget;
+
+    /* In decompressed bytes of records, but for the last, which is in bytes of Parquet. */
+    uint64_t tier_bytes;
+    uint64_t hot_file_bytes;
+    uint64_t hot_tail_bytes;    /* a load tiers a longer tail, rather than encode it in memory */
+    uint64_t small_table_bytes; /* a load waits for the rebuilding of this much */
+
+    struct budget cache_budget;
+    struct cache *cache;
+    struct scheduler *scheduler;
+    struct chore housekeeping;
+    atomic_bool watching; /* housekeeping is due soon */
+    atomic_bool stopping;
+};
+
+struct table {
+    struct tables *tables;
+    int64_t id;
+    struct uuid uuid;
+    const char *topic_name;
+    const char *folder;
+    struct log_topic *log;
+    struct chore upkeep;
+    atomic_bool dropped;
+
+    pthread_mutex_t serving; /* held to encode hot files */
+    struct hot_tail hot;
+
+    pthread_mutex_t writing;  /* held to change the store, and to commit */
+    int64_t published_commit; /* 0 if the store is not where the published paths say */
+    int64_t tidied_commit;    /* what expired with it has been deleted */
+    int64_t next_removal_ms;  /* since when the oldest replaced file is waiting to be deleted */
+    bool checked;             /* the store was compared with the metadata since the start */
+    struct rebuild *rebuild;
+
+    pthread_mutex_t evolving; /* held from reading the version to committing the next */
+
+    /* `commit` and `files` change under `writing` too, so its holder reads them freely. */
+    pthread_mutex_t lock;
+    struct commit commit;
+    cold_files files;        /* live, by sequence */
+    struct version *version; /* NULL until it is first needed */
+    int64_t revision;        /* rises when records would now be converted differently */
+    struct settings settings;
+    bool settings_applied; /* to `version` */
+    int64_t commit_ms;
+    int64_t snapshot_ms;
+    int64_t loaded_ms; /* when an engine last loaded it */
+    struct error *fault;
+    int64_t retry_ms;
+    int64_t retry_delay_ms;
+};
+
+/* Has the log's need for space watched while there are hot records. Does not block. */
+void tables_note_append(struct tables *tables);
+
+/* Fails once the topic is deleted or the server is stopping. */
+MUST_USE bool table_check_open(struct table *table, struct error *err);
+
+/* The store's key for a path from the table's folder. The caller frees it. */
+char *table_key(const struct table *table, const char *path);
+
+MUST_USE bool table_put(struct table *table, const char *path, struct slice bytes,
+                        struct error *err);
+MUST_USE bool table_delete(struct table *table, const char *path, struct error *err);
+MUST_USE bool table_open_stored(struct table *table, const char *path, struct store_object **out,
+                                struct error *err);
+
+/* Where the published table is. The caller frees it. */
+char *table_location(const struct table *table);

@@ -1,0 +1,205 @@
+#include "table/table.h"
+
+#include "column/successor.h"
+#include "table/rebuild.h"
+#include "table/state.h"
+#include "table/upkeep.h"
+
+bool table_check_open(struct table *table, struct error *err)
+{
+    if (atomic_load(&table->dropped))
+        return FAIL(err, ERROR_NOT_FOUND, "topic %s was deleted", table->topic_name);
+    return !atomic_load(&table->tables->stopping) ||
+           FAIL(err, ERROR_UNAVAILABLE, "the server is stopping");
+}
+
+char *table_key(const struct table *table, const char *path)
+{
+    return mem_format("%s/%s", table->folder, path);
+}
+
+char *table_location(const struct table *table)
+{
+    return mem_format("%s/%s", store_location(table->tables->store), table->folder);
+}
+
+bool table_put(struct table *table, const char *path, struct slice bytes, struct error *err)
+{
+    char *key = table_key(table, path);
+    bool ok = store_put(table->tables->store, key, bytes, err);
+    free(key);
+    return ok;
+}
+
+bool table_delete(struct table *table, const char *path, struct error *err)
+{
+    char *key = table_key(table, path);
+    bool ok = store_delete(table->tables->store, key, err);
+    free(key);
+    return ok;
+}
+
+bool table_open_stored(struct table *table, const char *path, struct store_object **out,
+                       struct error *err)
+{
+    char *key = table_key(table, path);
+    bool ok = store_object_open(table->tables->store, key, out, err);
+    free(key);
+    return ok;
+}
+
+static bool load_files(struct table *table, const struct meta_table *stored, struct error *err)
+{
+    int64_t sequence_end = 0;
+    for (size_t i = 0; i < stored->files.count; i++) {
+        struct cold_file file;
+        if (!cold_file_from_meta(&stored->files.items[i], &file, err))
+            return false;
+        VEC_PUSH(&table->files, file);
+        sequence_end = file.sequences.begin == sequence_end ? file.sequences.end : -1;
+    }
+    return sequence_end == table->commit.sequence_end ||
+           FAIL(err, ERROR_CORRUPT, "the metadata's files do not add up to its last commit");
+}
+
+static bool join_log(struct table *table, const struct table_options *options,
+                     const meta_partitions *partitions, struct error *err)
+{
+    int64_t *cold_offsets = mem_zeroed((size_t)options->partition_count, sizeof *cold_offsets);
+    bool ok = true;
+    for (size_t i = 0; ok && i < partitions->count; i++) {
+        const struct meta_partition *partition = &partitions->items[i];
+        ok = (partition->number >= 0 && partition->number < options->partition_count) ||
+             FAIL(err, ERROR_CORRUPT, "the metadata names partition %d", partition->number);
+        if (ok)
+            cold_offsets[partition->number] = partition->cold_end;
+    }
+    if (ok)
+        table->log = log_add_topic(table->tables->log, table->id, options->partition_count,
+                                   table->commit.sequence_end, cold_offsets, options->owner);
+    free(cold_offsets);
+    return ok;
+}
+
+static bool load_state(struct table *table, const struct table_options *options, struct error *err)
+{
+    struct arena arena = {0};
+    struct meta_table stored;
+    char *location = table_location(table);
+    bool ok = meta_load_table(table->tables->meta, table->id, &arena, &stored, err) &&
+              commit_load(table, stored.last_commit, &table->commit, err) &&
+              load_files(table, &stored, err) && join_log(table, options, &stored.partitions, err);
+    if (strcmp(location, stored.published_location) == 0)
+        table->published_commit = stored.published_commit;
+    free(location);
+    VEC_FREE(&stored.files);
+    VEC_FREE(&stored.partitions);
+    arena_free(&arena);
+    return ok;
+}
+
+static void take_settings(struct table *table, const struct settings *settings)
+{
+    pthread_mutex_lock(&table->lock);
+    settings_free(&table->settings);
+    settings_copy(&table->settings, settings);
+    table->settings_applied = false;
+    table->revision++;
+    table->commit_ms = settings_number(settings, SETTING_COMMIT_MS);
+    table->snapshot_ms = settings_number(settings, SETTING_SNAPSHOT_MS);
+    pthread_mutex_unlock(&table->lock);
+}
+
+bool table_open(struct tables *tables, const struct table_options *options, struct table **out,
+                struct error *err)
+{
+    struct table *table = mem_alloc(sizeof *table);
+    *table = (struct table){
+        .tables = tables,
+        .id = options->topic_id,
+        .uuid = options->uuid,
+        .topic_name = options->topic_name,
+        .folder = options->folder,
+        .next_removal_ms = INT64_MAX,
+    };
+    pthread_mutex_init(&table->serving, NULL);
+    pthread_mutex_init(&table->writing, NULL);
+    pthread_mutex_init(&table->evolving, NULL);
+    pthread_mutex_init(&table->lock, NULL);
+    chore_init(&table->upkeep, tables->scheduler, upkeep_run);
+    take_settings(table, options->settings);
+    if (!load_state(table, options, err)) {
+        error_wrap(err, "opening topic %s", options->topic_name);
+        table_close(table);
+        return false;
+    }
+    *out = table;
+    return true;
+}
+
+void table_start(struct table *table)
+{
+    chore_schedule(&table->upkeep, 0);
+}
+
+void table_configure(struct table *table, const struct settings *settings)
+{
+    take_settings(table, settings);
+    chore_schedule(&table->upkeep, 0);
+}
+
+void table_stop(struct table *table)
+{
+    chore_cancel(&table->upkeep);
+}
+
+void table_drop(struct table *table)
+{
+    atomic_store(&table->dropped, true);
+    table_stop(table);
+    /* Whoever takes these later sees that it is dropped. */
+    pthread_mutex_lock(&table->writing);
+    pthread_mutex_lock(&table->evolving);
+    log_drop_topic(table->log);
+    pthread_mutex_unlock(&table->evolving);
+    pthread_mutex_unlock(&table->writing);
+}
+
+void table_close(struct table *table)
+{
+    if (table->log)
+        log_free_topic(table->log);
+    hot_files_free(&table->hot.files);
+    rebuild_free(table->rebuild);
+    commit_free(&table->commit);
+    cold_files_free(&table->files);
+    version_release(table->version);
+    settings_free(&table->settings);
+    free(table->fault);
+    pthread_mutex_destroy(&table->lock);
+    pthread_mutex_destroy(&table->evolving);
+    pthread_mutex_destroy(&table->writing);
+    pthread_mutex_destroy(&table->serving);
+    free(table);
+}
+
+struct log_topic *table_log(struct table *table)
+{
+    return table->log;
+}
+
+void table_report(struct table *table, struct table_report *out)
+{
+    pthread_mutex_lock(&table->lock);
+    const struct commit *commit = &table->commit;
+    *out = (struct table_report){
+        .cold_records = commit->total.records,
+        .cold_bytes = (uint64_t)commit->total.bytes,
+        .cold_files = (size_t)commit->total.files,
+        .last_commit_ms = commit->time_ms,
+        .rebuilding = table->version && successor_any(table->version->value),
+    };
+    if (table->fault)
+        out->fault = *table->fault;
+    pthread_mutex_unlock(&table->lock);
+}

@@ -1,0 +1,109 @@
+/* A topic's table: it tiers the topic's hot records, replays the cold ones, and makes snapshots of
+ * both. Any thread may call, and every function blocks unless it says otherwise. */
+#pragma once
+
+#include "base/uuid.h"
+#include "column/schema.h"
+#include "log/log.h"
+#include "policy/settings.h"
+#include "table/served.h"
+
+struct budget;
+struct pool;
+
+struct tables; /* what all tables share: a cache, and the scheduler of their upkeep */
+struct table;
+
+struct tables_options {
+    struct log *log;
+    struct meta *meta;
+    struct store *store;
+    const struct clock *clock;
+    struct budget *budget; /* the whole of it */
+    struct pool *pool;     /* for tiering and other work that nobody waits for */
+    uint64_t tier_bytes;   /* of decompressed records in one cold file, about */
+};
+
+struct tables *tables_open(const struct tables_options *options);
+
+/* Begins the upkeep. Call it once the log is recovered. */
+void tables_start(struct tables *tables);
+
+/* Makes long work end early, with ERROR_UNAVAILABLE. Does not block. */
+void tables_stop(struct tables *tables);
+
+/* Every table must be closed. */
+void tables_close(struct tables *tables);
+
+struct table_options {
+    int64_t topic_id;
+    struct uuid uuid;
+    const char *topic_name; /* these two are borrowed for the table's life */
+    const char *folder;     /* in the store, with no slash at its end */
+    int32_t partition_count;
+    const struct settings *settings;
+    void *owner; /* for the log's listener, which must call table_note_append() */
+};
+
+/* Loads the table's state and adds its topic to the log. */
+MUST_USE bool table_open(struct tables *tables, const struct table_options *options,
+                         struct table **out, struct error *err);
+
+/* Has it look for work that an earlier run left. Call it once the log is recovered. */
+void table_start(struct table *table);
+
+/* Ends its upkeep, and waits for any that is running. */
+void table_stop(struct table *table);
+
+/* For a deleted topic: stops the table, and drops its hot records. It writes nothing afterwards. */
+void table_drop(struct table *table);
+
+/* Frees a table that was stopped or dropped. Does not block. */
+void table_close(struct table *table);
+
+/* None of these three blocks. */
+struct log_topic *table_log(struct table *table);
+void table_configure(struct table *table, const struct settings *settings);
+void table_note_append(struct table *table);
+
+/* Whether a table has been published in this folder, whoever did it. */
+MUST_USE bool table_folder_in_use(struct store *store, const char *folder, bool *in_use,
+                                  struct error *err);
+
+/* ---- Replay ---- */
+
+/* Appends batches of cold records from `offset`, which is cold, up to `bytes_max`. */
+MUST_USE bool table_replay(struct table *table, int32_t partition, int64_t offset, size_t bytes_max,
+                           bool at_least_one, struct buf *out, struct error *err);
+
+/* Finds the first cold record at or after `*timestamp_ms`, and sets that to the record's own.
+ * `*offset` is -1 if there is none. */
+MUST_USE bool table_find_time(struct table *table, int32_t partition, int64_t *timestamp_ms,
+                              int64_t *offset, struct error *err);
+
+/* The largest timestamp of a partition's cold records, or INT64_MIN. Does not block. */
+int64_t table_max_time(struct table *table, int32_t partition);
+
+/* ---- The rest is described beside its topic_ twin in topic/topic.h ---- */
+
+MUST_USE bool table_load(struct table *table, struct table_address address,
+                         struct table_loaded *out, struct error *err);
+MUST_USE bool table_open_object(struct table *table, struct table_address address, const char *path,
+                                struct table_object **out, struct error *err);
+MUST_USE bool table_list_objects(struct table *table, struct table_address address,
+                                 table_object_visitor *visit, void *context, struct error *err);
+MUST_USE bool table_flush(struct table *table, struct error *err);
+MUST_USE bool table_rebuild(struct table *table, struct error *err);
+MUST_USE bool table_columns(struct table *table, struct schema **out, struct error *err);
+
+struct table_report {
+    int64_t cold_records;
+    uint64_t cold_bytes;
+    size_t cold_files;
+    int64_t last_commit_ms;
+    bool rebuilding;
+    struct error fault;
+};
+
+/* Does not block. */
+void table_report(struct table *table, struct table_report *out);

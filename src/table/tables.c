@@ -1,0 +1,71 @@
+#include "table/state.h"
+
+#include <malloc.h>
+
+#define HOT_FILE_BYTES (32 * MIB)
+#define HOT_TAIL_BYTES (512 * MIB)
+
+/* How often the log is asked whether it needs space, and how often an idle server tidies up. */
+#define WATCH_MS 250
+#define TIDY_MS 30000
+#define CACHE_IDLE_MS 300000
+
+static int64_t keep_house(struct chore *chore)
+{
+    struct tables *tables = CONTAINER_OF(chore, struct tables, housekeeping);
+    atomic_store(&tables->watching, false);
+    cache_expire(tables->cache, CACHE_IDLE_MS);
+    struct log_status status;
+    log_status(tables->log, &status);
+    if (status.wants_tiering && status.hot_bytes > 0)
+        scheduler_hurry(tables->scheduler);
+    if (status.hot_bytes == 0)
+        malloc_trim(0);
+    return clock_wall_ms(tables->clock) + (status.hot_bytes > 0 ? WATCH_MS : TIDY_MS);
+}
+
+void tables_note_append(struct tables *tables)
+{
+    if (!atomic_exchange(&tables->watching, true))
+        chore_schedule(&tables->housekeeping, clock_wall_ms(tables->clock) + WATCH_MS);
+}
+
+struct tables *tables_open(const struct tables_options *options)
+{
+    size_t memory = options->budget->limit;
+    struct tables *tables = mem_alloc(sizeof *tables);
+    *tables = (struct tables){
+        .log = options->log,
+        .meta = options->meta,
+        .store = options->store,
+        .clock = options->clock,
+        .budget = options->budget,
+        .tier_bytes = MIN(options->tier_bytes, memory / 8),
+        .hot_file_bytes = MIN(HOT_FILE_BYTES, memory / 32),
+        .hot_tail_bytes = MIN(HOT_TAIL_BYTES, memory / 2),
+        .scheduler = scheduler_open(options->pool, options->clock),
+    };
+    tables->small_table_bytes = tables->tier_bytes / 4;
+    budget_init(&tables->cache_budget, options->budget, memory / 4);
+    tables->cache = cache_open(&tables->cache_budget, options->clock);
+    chore_init(&tables->housekeeping, tables->scheduler, keep_house);
+    return tables;
+}
+
+void tables_start(struct tables *tables)
+{
+    chore_schedule(&tables->housekeeping, 0);
+}
+
+void tables_stop(struct tables *tables)
+{
+    atomic_store(&tables->stopping, true);
+}
+
+void tables_close(struct tables *tables)
+{
+    chore_cancel(&tables->housekeeping);
+    scheduler_close(tables->scheduler);
+    cache_close(tables->cache);
+    free(tables);
+}

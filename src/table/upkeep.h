@@ -1,0 +1,23 @@
+/* What a table does in the background, and the same work for callers who cannot wait. */
+#pragma once
+
+#include "base/error.h"
+#include "base/scheduler.h"
+
+struct table;
+
+/* A table counts as in use for this long after a load. Its new records are then encoded ahead, and
+ * its hot files merged, this soon after an append. */
+#define IN_USE_MS 30000
+#define WORK_AHEAD_DELAY_MS 200
+
+/* Failed work is tried again after a delay that doubles between these. */
+#define RETRY_MS_MIN 250
+#define RETRY_MS_MAX 10000
+
+/* The `run` of a table's chore. */
+int64_t upkeep_run(struct chore *chore);
+
+/* Finishes the rebuild, if one is waiting and small. A failure is left for `tarn status` and the
+ * chore, since the table is still right: its misfits are rescued. Returns whether it rebuilt. */
+bool upkeep_rebuild_if_small(struct table *table);
