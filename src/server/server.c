@@ -1,0 +1,252 @@
+/* The data folder:
+ *
+ *   lock        held by the one server that runs on the folder
+ *   tarn.db     the metadata plane
+ *   wal/        the log's segments
+ *   warehouse/  the store: NAMESPACE/TABLE/ for each table
+ */
+#include "server/server.h"
+
+#include "base/budget.h"
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/logging.h"
+#include "meta/meta.h"
+#include "net/address.h"
+#include "protocol/admin/admin.h"
+#include "protocol/catalog/catalog.h"
+#include "protocol/gateway/gateway.h"
+#include "protocol/kafka/broker.h"
+#include "store/store.h"
+#include "topic/registry.h"
+
+#include <malloc.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum pool_id {
+    POOL_QUICK,  /* produce and tail reads */
+    POOL_REPLAY, /* and Kafka's other slow requests */
+    POOL_HTTP,
+    POOL_UPKEEP,
+    POOL_COUNT,
+};
+
+/* All but the first yield the processor to it. Handlers of HTTP requests mostly wait. */
+static const struct {
+    const char *name;
+    size_t threads_per_core;
+    size_t threads_min;
+    int niceness;
+} POOLS[POOL_COUNT] = {
+    [POOL_QUICK] = {"quick", 1, 4, 0},
+    [POOL_REPLAY] = {"replay", 1, 4, 2},
+    [POOL_HTTP] = {"http", 2, 16, 2},
+    [POOL_UPKEEP] = {"upkeep", 1, 2, 5},
+};
+
+struct listener {
+    int fd; /* -1 once it is handed on */
+    char address[ADDRESS_TEXT_BYTES];
+};
+
+struct server {
+    const struct server_options *options;
+    struct arena paths;
+    struct file *lock;
+    struct listener kafka;
+    struct listener http;
+    struct budget budget;
+    struct budget request_budget;
+    struct pool *pools[POOL_COUNT];
+    struct meta *meta;
+    struct store *store;
+    struct topics *topics;
+    struct broker *broker;
+    struct http_server *http_server;
+    struct admin_options admin;
+};
+
+static bool check_address(const struct server_options *options, const char *text,
+                          struct address *out, struct error *err)
+{
+    if (!address_parse(text, out, err))
+        return false;
+    if (address_is_loopback(out) || options->allow_anonymous)
+        return true;
+    error_set(err, ERROR_FORBIDDEN, "anybody who can reach %s could read and delete every topic",
+              text);
+    error_hint(err, "listen on 127.0.0.1, or pass --allow-anonymous on a network that you trust");
+    return false;
+}
+
+static bool listen_on(struct address *address, struct listener *listener, struct error *err)
+{
+    if (!address_listen(address, &listener->fd, err))
+        return false;
+    address_format(address, listener->address);
+    return true;
+}
+
+static int take_fd(struct listener *listener)
+{
+    int fd = listener->fd;
+    listener->fd = -1;
+    return fd;
+}
+
+static void open_pools(struct server *server)
+{
+    cpu_set_t allowed;
+    size_t cores =
+        sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed) : 1;
+    for (size_t id = 0; id < POOL_COUNT; id++) {
+        size_t threads = MAX(POOLS[id].threads_min, POOLS[id].threads_per_core * cores);
+        server->pools[id] = pool_open(POOLS[id].name, threads, POOLS[id].niceness);
+    }
+}
+
+static bool open_topics(struct server *server, struct error *err)
+{
+    const struct server_options *options = server->options;
+    const char *dir = options->data_dir;
+    struct fs *fs = fs_system();
+    if (!meta_open(arena_format(&server->paths, "%s/tarn.db", dir), &server->meta, err) ||
+        !fs_sync_folder(fs, dir, err) ||
+        !store_open_directory(fs, arena_format(&server->paths, "%s/warehouse", dir), &server->store,
+                              err))
+        return false;
+    struct topics_options topics = {
+        .log =
+            {
+                .fs = fs,
+                .dir = arena_format(&server->paths, "%s/wal", dir),
+                .meta = server->meta,
+                .store = server->store,
+                .clock = clock_system(),
+                .segment_bytes = options->wal_segment_bytes,
+                .wal_bytes_max = options->wal_bytes_max,
+                .hot_bytes_max = options->hot_bytes_max,
+            },
+        .budget = &server->budget,
+        .upkeep_pool = server->pools[POOL_UPKEEP],
+        .tier_bytes = options->tier_bytes,
+        .auto_create = options->auto_create_topics,
+        .default_partition_count = options->default_partition_count,
+    };
+    return topics_open(&topics, &server->topics, err);
+}
+
+static bool open_kafka(struct server *server, struct error *err)
+{
+    struct broker_options options = {
+        .topics = server->topics,
+        .listen_fd = take_fd(&server->kafka),
+        .advertise = server->options->advertise_kafka,
+        .budget = &server->request_budget,
+        .quick_pool = server->pools[POOL_QUICK],
+        .slow_pool = server->pools[POOL_REPLAY],
+    };
+    return broker_open(&options, &server->broker, err);
+}
+
+static bool open_http(struct server *server, struct error *err)
+{
+    struct http_server_options options = {
+        .listener = take_fd(&server->http),
+        .pool = server->pools[POOL_HTTP],
+        .advertised_url = server->options->advertise_http,
+    };
+    if (!http_server_open(&options, &server->http_server, err))
+        return false;
+    server->admin = (struct admin_options){
+        .topics = server->topics,
+        .kafka_address = server->kafka.address,
+        .advertise_kafka = server->options->advertise_kafka,
+    };
+    catalog_add_routes(server->http_server, server->topics);
+    gateway_add_routes(server->http_server, server->topics);
+    admin_add_routes(server->http_server, &server->admin);
+    return http_server_start(server->http_server, err);
+}
+
+static bool open_server(struct server *server, struct error *err)
+{
+    const struct server_options *options = server->options;
+    budget_init(&server->budget, NULL, options->memory_bytes);
+    budget_init(&server->request_budget, &server->budget, options->memory_bytes / 4);
+    open_pools(server);
+    /* The folder is locked before the ports are taken, so that a second server on the same folder
+     * hears of that rather than of a port in use. */
+    struct address kafka;
+    struct address http;
+    return check_address(options, options->kafka_address, &kafka, err) &&
+           check_address(options, options->http_address, &http, err) &&
+           fs_lock_folder(fs_system(), options->data_dir, &server->lock, err) &&
+           listen_on(&kafka, &server->kafka, err) && listen_on(&http, &server->http, err) &&
+           open_topics(server, err) && open_kafka(server, err) && open_http(server, err);
+}
+
+static void close_server(struct server *server)
+{
+    /* Tiering goes on until the broker has closed, since throttled appends wait for it. */
+    broker_close(server->broker);
+    topics_stop(server->topics);
+    if (server->http_server)
+        http_server_close(server->http_server);
+    topics_close(server->topics);
+    for (size_t id = 0; id < POOL_COUNT; id++)
+        pool_close(server->pools[id]);
+    if (server->store)
+        store_close(server->store);
+    meta_close(server->meta);
+    if (server->kafka.fd >= 0)
+        close(server->kafka.fd);
+    if (server->http.fd >= 0)
+        close(server->http.fd);
+    file_close(server->lock);
+    arena_free(&server->paths);
+}
+
+static void prepare_process(sigset_t *stop_signals)
+{
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    sigemptyset(stop_signals);
+    sigaddset(stop_signals, SIGINT);
+    sigaddset(stop_signals, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, stop_signals, NULL);
+
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+    /* Buffers of a few megabytes come and go all the time, and fresh pages cost more than the work
+     * on them. What stays free is given back when the server is idle. */
+    mallopt(M_MMAP_THRESHOLD, 32 * MIB);
+    mallopt(M_TRIM_THRESHOLD, 32 * MIB);
+}
+
+bool server_run(const struct server_options *options, struct error *err)
+{
+    sigset_t stop_signals;
+    prepare_process(&stop_signals);
+    struct server server = {.options = options, .kafka.fd = -1, .http.fd = -1};
+    bool ok = open_server(&server, err);
+    if (ok) {
+        logging_info("tarn %s is serving %s", TARN_VERSION, options->data_dir);
+        printf("tarn ready kafka=%s http=%s\n", server.kafka.address, server.http.address);
+        fflush(stdout);
+        int received;
+        sigwait(&stop_signals, &received);
+        logging_info("stopping");
+        /* A second signal ends the process at once, which loses nothing acknowledged. */
+        pthread_sigmask(SIG_UNBLOCK, &stop_signals, NULL);
+    }
+    close_server(&server);
+    return ok;
+}

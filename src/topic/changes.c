@@ -1,0 +1,170 @@
+/* Creating, altering and deleting topics, one change at a time. */
+#include "store/store.h"
+#include "topic/state.h"
+#include "topic/table_name.h"
+
+bool topics_sweep(struct topics *topics, struct error *err)
+{
+    const struct log_options *shared = &topics->options.log;
+    while (topics->unswept.count > 0) {
+        struct topic *topic = topics->unswept.items[topics->unswept.count - 1];
+        char *prefix = mem_format("%s/", topic->folder);
+        bool ok = store_delete_prefix(shared->store, prefix, err) &&
+                  meta_forget_topic(shared->meta, topic->identity.id, err);
+        free(prefix);
+        if (!ok) {
+            error_wrap(err, "deleting topic %s", topic->identity.name);
+            return false;
+        }
+        topics->unswept.count--;
+        topic_release(topic);
+    }
+    return true;
+}
+
+static bool apply_settings(struct settings *settings, const struct setting *changes, size_t count,
+                           struct error *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = settings_set(settings, changes[i], err);
+    return ok;
+}
+
+static bool check_name_is_free(struct topics *topics, struct slice name, struct error *err)
+{
+    struct topic *other = topics_find_alike(topics, name);
+    if (other == NULL)
+        return true;
+    if (slice_equal(slice_of_text(other->identity.name), name))
+        error_set(err, ERROR_EXISTS, "topic %s already exists", other->identity.name);
+    else
+        error_set(err, ERROR_INVALID_NAME,
+                  "topic %.*s collides with topic %s, since '.' and '_' count as the same",
+                  SLICE_PRINT(name), other->identity.name);
+    topic_release(other);
+    return false;
+}
+
+static bool check_partition_count(int32_t count, struct error *err)
+{
+    return (count >= 1 && count <= TOPIC_PARTITIONS_MAX) ||
+           FAIL(err, ERROR_INVALID_PARTITIONS, "a topic has 1 to %d partitions, not %d",
+                TOPIC_PARTITIONS_MAX, count);
+}
+
+static void choose_table(struct topics *topics, struct slice name, struct arena *arena,
+                         struct meta_topic *stored)
+{
+    bool can_own = table_name_own(arena, name, &stored->table_namespace, &stored->table_name);
+    enum table_view ignored;
+    struct topic *owner =
+        can_own ? topics_find_table(topics, stored->table_namespace, stored->table_name, &ignored)
+                : NULL;
+    if (!can_own || owner) {
+        stored->table_namespace = topic_view_namespace(TABLE_MERGED);
+        stored->table_name = table_name_flat(arena, name);
+    }
+    topic_release(owner);
+}
+
+/* A table that the metadata does not know may be somebody's only copy. */
+static bool check_folder_is_free(struct topics *topics, const struct meta_topic *stored,
+                                 struct arena *arena, struct error *err)
+{
+    struct store *store = topics->options.log.store;
+    const char *folder = arena_format(arena, "%s/%s", stored->table_namespace, stored->table_name);
+    bool in_use;
+    if (!table_folder_in_use(store, folder, &in_use, err))
+        return false;
+    if (in_use) {
+        error_set(err, ERROR_CONFLICT, "%s/%s holds a table that belongs to no topic",
+                  store_location(store), folder);
+        error_hint(err, "move that folder away, or choose another name");
+    }
+    return !in_use;
+}
+
+static bool store_topic(struct topics *topics, struct meta_topic *stored, struct topic **out,
+                        struct error *err)
+{
+    struct topic *topic;
+    if (!meta_create_topic(topics->options.log.meta, stored, err) ||
+        !topic_new(topics, stored, &topic, err))
+        return false;
+    if (!topics_add(topics, topic, err)) {
+        topic_release(topic);
+        return false;
+    }
+    *out = topic;
+    return true;
+}
+
+bool topics_create(struct topics *topics, const struct topic_request *request, struct topic **out,
+                   struct error *err)
+{
+    *out = NULL;
+    struct arena arena = {0};
+    struct settings settings = {0};
+    struct meta_topic stored = {
+        .uuid = uuid_random(),
+        .name = arena_text(&arena, request->name),
+        .partition_count = request->partition_count == -1 ? topics_default_partition_count(topics)
+                                                          : request->partition_count,
+    };
+    pthread_mutex_lock(&topics->changing);
+    bool ok = topic_check_name(request->name, err) &&
+              check_name_is_free(topics, request->name, err) &&
+              check_partition_count(stored.partition_count, err) &&
+              apply_settings(&settings, request->settings, request->setting_count, err);
+    if (ok && !request->validate_only) {
+        char *encoded = settings_encode(&settings);
+        stored.settings = encoded;
+        choose_table(topics, request->name, &arena, &stored);
+        ok = topics_sweep(topics, err) && check_folder_is_free(topics, &stored, &arena, err) &&
+             store_topic(topics, &stored, out, err);
+        free(encoded);
+    }
+    pthread_mutex_unlock(&topics->changing);
+    settings_free(&settings);
+    arena_free(&arena);
+    return ok;
+}
+
+bool topic_alter(struct topic *topic, const struct setting *changes, size_t count,
+                 struct error *err)
+{
+    struct topics *topics = topic->topics;
+    struct settings settings;
+    pthread_mutex_lock(&topics->changing);
+    topic_settings(topic, &settings);
+    bool ok = topic_check_exists(topic, err) && apply_settings(&settings, changes, count, err);
+    char *encoded = settings_encode(&settings);
+    ok = ok && meta_set_topic_settings(topics->options.log.meta, topic->identity.id, encoded, err);
+    if (ok) {
+        table_configure(topic->table, &settings);
+        topic_set_settings(topic, &settings);
+    }
+    pthread_mutex_unlock(&topics->changing);
+    free(encoded);
+    settings_free(&settings);
+    return ok;
+}
+
+bool topic_delete(struct topic *topic, struct error *err)
+{
+    struct topics *topics = topic->topics;
+    pthread_mutex_lock(&topics->changing);
+    bool ok = topic_check_exists(topic, err) &&
+              meta_mark_topic_deleted(topics->options.log.meta, topic->identity.id, err);
+    if (ok) {
+        atomic_store(&topic->deleted, true);
+        topics_remove(topics, topic);
+        table_drop(topic->table);
+        topic_wake_watches(topic);
+        VEC_PUSH(&topics->unswept, topic);
+        ok = topics_sweep(topics, err);
+    }
+    pthread_mutex_unlock(&topics->changing);
+    return ok;
+}

@@ -1,0 +1,230 @@
+#include "topic/registry.h"
+
+#include "base/budget.h"
+#include "base/logging.h"
+#include "topic/state.h"
+#include "topic/table_name.h"
+
+static void note_append(void *owner)
+{
+    struct topic *topic = owner;
+    topic_wake_watches(topic);
+    table_note_append(topic->table);
+}
+
+bool topics_add(struct topics *topics, struct topic *topic, struct error *err)
+{
+    struct table_options options = {
+        .topic_id = topic->identity.id,
+        .uuid = topic->identity.uuid,
+        .topic_name = topic->identity.name,
+        .folder = topic->folder,
+        .partition_count = topic->partition_count,
+        .settings = &topic->settings,
+        .owner = topic,
+    };
+    if (!table_open(topics->tables, &options, &topic->table, err))
+        return false;
+    pthread_mutex_lock(&topics->lock);
+    map_put(&topics->by_flat_name, slice_of_text(topic->identity.flat_name), topic_retain(topic));
+    map_put(&topics->by_uuid, MAP_KEY(topic->identity.uuid), topic);
+    map_put(&topics->by_folder, slice_of_text(topic->folder), topic);
+    pthread_mutex_unlock(&topics->lock);
+    return true;
+}
+
+void topics_remove(struct topics *topics, struct topic *topic)
+{
+    pthread_mutex_lock(&topics->lock);
+    map_remove(&topics->by_flat_name, slice_of_text(topic->identity.flat_name));
+    map_remove(&topics->by_uuid, MAP_KEY(topic->identity.uuid));
+    map_remove(&topics->by_folder, slice_of_text(topic->folder));
+    pthread_mutex_unlock(&topics->lock);
+}
+
+static struct topic *find_in(struct topics *topics, const struct map *map, struct slice key)
+{
+    pthread_mutex_lock(&topics->lock);
+    struct topic *topic = map_get(map, key);
+    if (topic)
+        topic_retain(topic);
+    pthread_mutex_unlock(&topics->lock);
+    return topic;
+}
+
+struct topic *topics_find_alike(struct topics *topics, struct slice name)
+{
+    uint8_t flat[TOPIC_NAME_BYTES_MAX];
+    if (name.size > sizeof flat)
+        return NULL;
+    for (size_t i = 0; i < name.size; i++)
+        flat[i] = name.data[i] == '.' ? '_' : name.data[i];
+    return find_in(topics, &topics->by_flat_name, slice_of(flat, name.size));
+}
+
+struct topic *topics_find(struct topics *topics, struct slice name)
+{
+    struct topic *topic = topics_find_alike(topics, name);
+    if (topic == NULL || slice_equal(slice_of_text(topic->identity.name), name))
+        return topic;
+    topic_release(topic);
+    return NULL;
+}
+
+struct topic *topics_find_by_uuid(struct topics *topics, struct uuid uuid)
+{
+    return find_in(topics, &topics->by_uuid, MAP_KEY(uuid));
+}
+
+struct topic *topics_find_table(struct topics *topics, const char *table_namespace,
+                                const char *table_name, enum table_view *view)
+{
+    *view = TABLE_MERGED;
+    if (table_name_view(table_namespace, view))
+        return find_in(topics, &topics->by_flat_name, slice_of_text(table_name));
+    char *folder = mem_format("%s/%s", table_namespace, table_name);
+    struct topic *topic = find_in(topics, &topics->by_folder, slice_of_text(folder));
+    free(folder);
+    return topic;
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    const struct topic *const *a = left;
+    const struct topic *const *b = right;
+    return strcmp((*a)->identity.name, (*b)->identity.name);
+}
+
+struct topic_list topics_list(struct topics *topics)
+{
+    pthread_mutex_lock(&topics->lock);
+    struct topic_list list = {mem_zeroed(topics->by_uuid.count, sizeof(struct topic *)), 0};
+    size_t cursor = 0;
+    for (struct topic *topic; (topic = map_next(&topics->by_uuid, &cursor));)
+        list.items[list.count++] = topic_retain(topic);
+    pthread_mutex_unlock(&topics->lock);
+    qsort(list.items, list.count, sizeof(struct topic *), compare_names);
+    return list;
+}
+
+void topic_list_free(struct topic_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        topic_release(list->items[i]);
+    free(list->items);
+    *list = (struct topic_list){0};
+}
+
+static bool open_stored_topics(struct topics *topics, struct error *err)
+{
+    struct arena arena = {0};
+    meta_topics stored = {0};
+    bool ok = meta_list_topics(topics->options.log.meta, &arena, &stored, err);
+    for (size_t i = 0; ok && i < stored.count; i++) {
+        struct topic *topic;
+        if (!(ok = topic_new(topics, &stored.items[i], &topic, err)))
+            break;
+        if (stored.items[i].deleted)
+            VEC_PUSH(&topics->unswept, topic_retain(topic));
+        else
+            ok = topics_add(topics, topic, err);
+        topic_release(topic);
+    }
+    VEC_FREE(&stored);
+    arena_free(&arena);
+    return ok;
+}
+
+static void start(struct topics *topics)
+{
+    struct error err;
+    if (!topics_sweep(topics, &err))
+        logging_error(&err, "removing the files of a deleted topic");
+    size_t cursor = 0;
+    for (struct topic *topic; (topic = map_next(&topics->by_uuid, &cursor));)
+        table_start(topic->table);
+    tables_start(topics->tables);
+}
+
+bool topics_open(const struct topics_options *options, struct topics **out, struct error *err)
+{
+    struct topics *topics = mem_zeroed(1, sizeof *topics);
+    topics->options = *options;
+    topics->options.log.listener.appended = note_append;
+    pthread_mutex_init(&topics->changing, NULL);
+    pthread_mutex_init(&topics->lock, NULL);
+    bool ok = log_open(&topics->options.log, &topics->log, err);
+    if (ok)
+        topics->tables = tables_open(&(struct tables_options){
+            .log = topics->log,
+            .meta = options->log.meta,
+            .store = options->log.store,
+            .clock = options->log.clock,
+            .budget = options->budget,
+            .pool = options->upkeep_pool,
+            .tier_bytes = options->tier_bytes,
+        });
+    if (!ok || !open_stored_topics(topics, err) || !log_recover(topics->log, err)) {
+        topics_close(topics);
+        return false;
+    }
+    start(topics);
+    *out = topics;
+    return true;
+}
+
+void topics_stop(struct topics *topics)
+{
+    if (topics && topics->tables)
+        tables_stop(topics->tables);
+}
+
+void topics_close(struct topics *topics)
+{
+    if (topics == NULL)
+        return;
+    topics_stop(topics);
+    struct topic_list list = topics_list(topics);
+    for (size_t i = 0; i < list.count; i++)
+        table_stop(list.items[i]->table);
+    if (topics->log)
+        log_stop(topics->log);
+    for (size_t i = 0; i < list.count; i++)
+        topic_release(list.items[i]);
+    topic_list_free(&list);
+    for (size_t i = 0; i < topics->unswept.count; i++)
+        topic_release(topics->unswept.items[i]);
+    if (topics->tables)
+        tables_close(topics->tables);
+    if (topics->log)
+        log_close(topics->log);
+    VEC_FREE(&topics->unswept);
+    map_free(&topics->by_folder);
+    map_free(&topics->by_uuid);
+    map_free(&topics->by_flat_name);
+    pthread_mutex_destroy(&topics->lock);
+    pthread_mutex_destroy(&topics->changing);
+    free(topics);
+}
+
+bool topics_auto_create(const struct topics *topics)
+{
+    return topics->options.auto_create;
+}
+
+int32_t topics_default_partition_count(const struct topics *topics)
+{
+    return topics->options.default_partition_count;
+}
+
+struct uuid topics_cluster_id(const struct topics *topics)
+{
+    return meta_cluster_id(topics->options.log.meta);
+}
+
+void topics_report(struct topics *topics, struct topics_report *out)
+{
+    log_status(topics->log, &out->log);
+    out->memory_used = atomic_load(&topics->options.budget->used);
+    out->memory_limit = topics->options.budget->limit;
+}

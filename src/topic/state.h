@@ -1,0 +1,64 @@
+/* The insides of the topics, for the files of this folder. */
+#pragma once
+
+#include "base/map.h"
+#include "base/thread.h"
+#include "meta/topics.h"
+#include "table/table.h"
+#include "topic/registry.h"
+
+#include <stdatomic.h>
+
+struct topics {
+    struct topics_options options;
+    struct log *log;
+    struct tables *tables;
+
+    pthread_mutex_t changing;    /* held, across I/O, to create, alter or delete a topic */
+    VEC(struct topic *) unswept; /* deleted, but their files are still there */
+
+    pthread_mutex_t lock; /* guards the maps, which together hold one reference to each topic */
+    struct map by_flat_name;
+    struct map by_uuid;
+    struct map by_folder;
+};
+
+struct topic {
+    struct topics *topics;
+    atomic_size_t holders;
+    struct topic_identity identity;
+    const char *folder; /* "NAMESPACE/TABLE" */
+    struct arena names;
+    int32_t partition_count;
+    struct table *table;
+    atomic_bool deleted;
+    atomic_size_t batch_bytes_max;
+
+    pthread_mutex_t lock;
+    struct settings settings;
+    struct list watches;
+};
+
+/* A topic with one holder and no table yet. */
+MUST_USE bool topic_new(struct topics *topics, const struct meta_topic *stored, struct topic **out,
+                        struct error *err);
+
+/* Takes `settings`. */
+void topic_set_settings(struct topic *topic, struct settings *settings);
+
+void topic_wake_watches(struct topic *topic);
+
+/* ERROR_NOT_FOUND once it is deleted. */
+MUST_USE bool topic_check_exists(struct topic *topic, struct error *err);
+
+/* Opens its table and makes it findable; the registry takes a reference of its own. */
+MUST_USE bool topics_add(struct topics *topics, struct topic *topic, struct error *err);
+
+/* Makes it unfindable, and passes the registry's reference to the caller. */
+void topics_remove(struct topics *topics, struct topic *topic);
+
+/* The topic whose name differs from this one at most in '.' and '_', or NULL. */
+struct topic *topics_find_alike(struct topics *topics, struct slice name);
+
+/* Removes the files and metadata of deleted topics. The caller holds `changing`. */
+MUST_USE bool topics_sweep(struct topics *topics, struct error *err);

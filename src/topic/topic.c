@@ -1,0 +1,165 @@
+/* One topic: its life, its settings, its watchers, and the calls that its table answers. */
+#include "topic/topic.h"
+
+#include "store/store.h"
+#include "topic/state.h"
+#include "topic/table_name.h"
+
+bool topic_new(struct topics *topics, const struct meta_topic *stored, struct topic **out,
+               struct error *err)
+{
+    struct settings settings;
+    if (!settings_decode(stored->settings, &settings, err)) {
+        error_wrap(err, "opening topic %s", stored->name);
+        return false;
+    }
+    struct topic *topic = mem_alloc(sizeof *topic);
+    *topic = (struct topic){.topics = topics, .holders = 1};
+    struct arena *names = &topic->names;
+    topic->identity = (struct topic_identity){
+        .id = stored->id,
+        .uuid = stored->uuid,
+        .name = arena_text(names, slice_of_text(stored->name)),
+        .flat_name = table_name_flat(names, slice_of_text(stored->name)),
+        .table_namespace = arena_text(names, slice_of_text(stored->table_namespace)),
+        .table_name = arena_text(names, slice_of_text(stored->table_name)),
+    };
+    topic->folder = arena_format(names, "%s/%s", stored->table_namespace, stored->table_name);
+    topic->partition_count = stored->partition_count;
+    pthread_mutex_init(&topic->lock, NULL);
+    list_init(&topic->watches);
+    topic_set_settings(topic, &settings);
+    *out = topic;
+    return true;
+}
+
+struct topic *topic_retain(struct topic *topic)
+{
+    atomic_fetch_add(&topic->holders, 1);
+    return topic;
+}
+
+void topic_release(struct topic *topic)
+{
+    if (topic == NULL || atomic_fetch_sub(&topic->holders, 1) > 1)
+        return;
+    if (topic->table)
+        table_close(topic->table);
+    settings_free(&topic->settings);
+    pthread_mutex_destroy(&topic->lock);
+    arena_free(&topic->names);
+    free(topic);
+}
+
+bool topic_check_exists(struct topic *topic, struct error *err)
+{
+    return !atomic_load(&topic->deleted) ||
+           FAIL(err, ERROR_NOT_FOUND, "topic %s was deleted", topic->identity.name);
+}
+
+const struct topic_identity *topic_identity(const struct topic *topic)
+{
+    return &topic->identity;
+}
+
+int32_t topic_partition_count(struct topic *topic)
+{
+    return topic->partition_count;
+}
+
+void topic_settings(struct topic *topic, struct settings *out)
+{
+    pthread_mutex_lock(&topic->lock);
+    settings_copy(out, &topic->settings);
+    pthread_mutex_unlock(&topic->lock);
+}
+
+void topic_set_settings(struct topic *topic, struct settings *settings)
+{
+    atomic_store(&topic->batch_bytes_max,
+                 (size_t)settings_number(settings, SETTING_MAX_MESSAGE_BYTES));
+    pthread_mutex_lock(&topic->lock);
+    settings_free(&topic->settings);
+    topic->settings = *settings;
+    pthread_mutex_unlock(&topic->lock);
+    *settings = (struct settings){0};
+}
+
+void topic_watch(struct topic *topic, struct topic_watch *watch)
+{
+    pthread_mutex_lock(&topic->lock);
+    list_append(&topic->watches, &watch->link);
+    pthread_mutex_unlock(&topic->lock);
+}
+
+void topic_unwatch(struct topic *topic, struct topic_watch *watch)
+{
+    pthread_mutex_lock(&topic->lock);
+    list_remove(&watch->link);
+    pthread_mutex_unlock(&topic->lock);
+}
+
+void topic_wake_watches(struct topic *topic)
+{
+    pthread_mutex_lock(&topic->lock);
+    for (struct list *link = topic->watches.next; link != &topic->watches; link = link->next) {
+        struct topic_watch *watch = CONTAINER_OF(link, struct topic_watch, link);
+        watch->wake(watch);
+    }
+    pthread_mutex_unlock(&topic->lock);
+}
+
+bool topic_load_table(struct topic *topic, struct table_address address, struct table_loaded *out,
+                      struct error *err)
+{
+    return table_load(topic->table, address, out, err);
+}
+
+bool topic_open_object(struct topic *topic, struct table_address address, const char *path,
+                       struct table_object **out, struct error *err)
+{
+    return table_open_object(topic->table, address, path, out, err);
+}
+
+bool topic_list_objects(struct topic *topic, struct table_address address,
+                        table_object_visitor *visit, void *context, struct error *err)
+{
+    return table_list_objects(topic->table, address, visit, context, err);
+}
+
+bool topic_flush(struct topic *topic, struct error *err)
+{
+    return table_flush(topic->table, err);
+}
+
+bool topic_rebuild(struct topic *topic, struct error *err)
+{
+    return table_rebuild(topic->table, err);
+}
+
+bool topic_table_schema(struct topic *topic, struct schema **out, struct error *err)
+{
+    return table_columns(topic->table, out, err);
+}
+
+char *topic_cold_location(struct topic *topic)
+{
+    return mem_format("%s/%s", store_location(topic->topics->options.log.store), topic->folder);
+}
+
+void topic_report(struct topic *topic, struct topic_report *out)
+{
+    struct table_report cold;
+    table_report(topic->table, &cold);
+    struct log_backlog hot = log_backlog(table_log(topic->table));
+    *out = (struct topic_report){
+        .hot_records = hot.sequences.end - hot.sequences.begin,
+        .hot_bytes = hot.stored_bytes,
+        .cold_records = cold.cold_records,
+        .cold_bytes = cold.cold_bytes,
+        .cold_files = cold.cold_files,
+        .last_commit_ms = cold.last_commit_ms,
+        .rebuilding = cold.rebuilding,
+        .fault = cold.fault,
+    };
+}
