@@ -34,10 +34,8 @@ add_library(tarn_core STATIC ${SOURCES})
 target_include_directories(tarn_core PUBLIC src)
 target_link_libraries(tarn_core PUBLIC PkgConfig::LIBRARIES Threads::Threads m)
 
-if(EXISTS ${CMAKE_SOURCE_DIR}/src/cli/main.c)
-    add_executable(tarn src/cli/main.c)
-    target_link_libraries(tarn PRIVATE tarn_core)
-endif()
+add_executable(tarn src/cli/main.c)
+target_link_libraries(tarn PRIVATE tarn_core)
 
 if(TARN_TESTS)
     enable_testing()
