@@ -50,7 +50,8 @@ else
     step mypy "$bin/mypy" --no-error-summary
     step shellcheck each '*.sh .ci/run' shellcheck
     step gofmt check_gofmt
-    step "go vet" each '*.go' -n 1 go vet
+    # That folder is a module whose imports need fetching, so its own test vets it.
+    step "go vet" each '*.go :!tests/interop/goclients' -n 1 go vet
     step node each '*.js *.mjs *.cjs' -n 1 node --check
     step clang-tidy check_tidy
 fi

@@ -33,11 +33,7 @@ static bool check_quotable(const char *text, struct error *err)
 
 static bool find_table(const json_t *description, struct engine_target *target, struct error *err)
 {
-    const json_t *topic = json_object_get(description, "topic");
-    const json_t *table = json_object_get(topic, "table");
-    if (table == NULL)
-        return FAIL(err, ERROR_NOT_FOUND, "topic \"%s\" has no table, as tarn.table.mode is off",
-                    api_text(topic, "name"));
+    const json_t *table = json_object_get(json_object_get(description, "topic"), "table");
     target->table_namespace = api_text(table, "namespace");
     target->table_name = api_text(table, "name");
     return check_quotable(target->table_namespace, err) && check_quotable(target->table_name, err);

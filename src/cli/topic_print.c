@@ -8,8 +8,6 @@
 
 static const char *table_name(struct arena *arena, const json_t *table)
 {
-    if (table == NULL)
-        return "none";
     return arena_format(arena, "%s.%s", api_text(table, "namespace"), api_text(table, "name"));
 }
 
@@ -172,10 +170,9 @@ void topic_print_description(const json_t *description)
 void topic_print_created(const json_t *topic)
 {
     struct arena arena = {0};
-    const json_t *table = json_object_get(topic, "table");
-    print_line(stdout, "Created topic %s with %s, and %s%s.", api_text(topic, "name"),
+    print_line(stdout, "Created topic %s with %s, and its table %s.", api_text(topic, "name"),
                print_count(&arena, api_number(topic, "partition_count"), "partition"),
-               table ? "its table " : "no table", table ? table_name(&arena, table) : "");
+               table_name(&arena, json_object_get(topic, "table")));
     arena_free(&arena);
 }
 

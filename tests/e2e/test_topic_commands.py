@@ -72,13 +72,6 @@ def test_describe_shows_tables_offsets_settings_and_columns(server):
         assert len(rows) == {"all": 5, "hot": 2, "cold": 3}[table["holds"]]
 
 
-def test_a_topic_without_a_table(server):
-    assert "no table" in text(server, "topic", "create", "a", "--set", "tarn.table.mode=off")
-    report = server.report("topic", "describe", "a")
-    assert (report["tables"], report["columns"]) == ([], [])
-    assert "tarn.table.mode is off" in refusal(server, "connect", "duckdb", "a")
-
-
 def test_alter_makes_every_change_or_none(server):
     key = "tarn.table.commit.ms"
     server.run("topic", "create", "a")

@@ -20,7 +20,7 @@ static const struct member PROBLEM[] = {
 
 static const struct member TOPIC[] = {
     {"name", "string", MEMBER_ONE, "As Kafka clients know it"},
-    {"table", "Table", MEMBER_OPTIONAL, "Its own table; absent if tarn.table.mode is off"},
+    {"table", "Table", MEMBER_ONE, "Its own table"},
     {"partition_count", "integer", MEMBER_ONE, "Partitions are numbered from 0"},
     {"hot_records", "integer", MEMBER_ONE, "Records that are not yet tiered"},
     {"hot_bytes", "integer", MEMBER_ONE, "Their size"},

@@ -13,15 +13,6 @@ static json_t *repaired_string(const char *text)
     return out;
 }
 
-static bool has_tables(struct topic *topic)
-{
-    struct settings settings = {0};
-    topic_settings(topic, &settings);
-    bool off = strcmp(settings_text(&settings, SETTING_TABLE_MODE), "off") == 0;
-    settings_free(&settings);
-    return !off;
-}
-
 static json_t *table_json(const char *table_namespace, const char *name, enum table_view view)
 {
     static const char *const holds[] = {
@@ -59,9 +50,9 @@ json_t *admin_topic_json(struct topic *topic)
     struct topic_report report = {0};
     topic_report(topic, &report);
     // clang-format off
-    return json_pack("{ss so* si sI sI sI sI sI so* sb so*}",
+    return json_pack("{ss so si sI sI sI sI sI so* sb so*}",
         "name", identity->name,
-        "table", has_tables(topic) ? own_table_json(identity) : NULL,
+        "table", own_table_json(identity),
         "partition_count", topic_partition_count(topic),
         "hot_records", (json_int_t)report.hot_records,
         "hot_bytes", (json_int_t)report.hot_bytes,
@@ -145,7 +136,6 @@ static void add_columns(json_t *description, struct topic *topic)
 json_t *admin_description_json(struct topic *topic)
 {
     const struct topic_identity *identity = topic_identity(topic);
-    bool tables = has_tables(topic);
     char uuid[UUID_TEXT_BYTES];
     uuid_format(identity->uuid, uuid);
     char *location = topic_cold_location(topic);
@@ -153,14 +143,13 @@ json_t *admin_description_json(struct topic *topic)
     json_t *description = json_pack("{so ss so so so so s[]}",
         "topic", admin_topic_json(topic),
         "uuid", uuid,
-        "tables", tables ? tables_json(identity) : json_array(),
+        "tables", tables_json(identity),
         "cold_location", repaired_string(location),
         "partitions", partitions_json(topic),
         "settings", settings_json(topic),
         "columns");
     // clang-format on
     free(location);
-    if (tables)
-        add_columns(description, topic);
+    add_columns(description, topic);
     return description;
 }
