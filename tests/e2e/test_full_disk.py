@@ -1,0 +1,138 @@
+"""The server on a small tmpfs, which really fills up."""
+
+import errno
+import json
+import shutil
+import subprocess
+
+import pytest
+from confluent_kafka import KafkaException, Producer
+
+from harness.kafka import PATIENCE_SECONDS, client_config, consume, produce
+from harness.server import Server
+
+MIB = 2**20
+DISK_BYTES = 32 * MIB
+KAFKA_STORAGE_ERROR = 56
+
+
+@pytest.fixture
+def cramped(tmp_path):
+    """A running server with a topic "events", whose data folder is a disk of its own."""
+    server = Server(tmp_path)
+    server.data.mkdir()
+    command = ["mount", "-t", "tmpfs", "-o", f"size={DISK_BYTES}", "tmpfs", server.data]
+    if not shutil.which("mount") or subprocess.run(command, capture_output=True).returncode:
+        pytest.skip("this user may not mount a tmpfs")
+    try:
+        with server:
+            server.create_topic("events")
+            yield server
+    finally:
+        subprocess.run(["umount", server.data], check=True)
+
+
+def fill(server):
+    """Takes all free space, and returns the file that has it."""
+    filler = server.data / "filler"
+    with filler.open("ab", buffering=0) as file, pytest.raises(OSError) as failure:
+        while True:
+            file.write(bytes(MIB))
+    assert failure.value.errno == errno.ENOSPC
+    return filler
+
+
+def events(start, end, padding=""):
+    return [json.dumps({"id": i, "padding": padding}).encode() for i in range(start, end)]
+
+
+def values(server):
+    return [record.value for record in consume(server, "events")]
+
+
+def assert_refused(server):
+    with pytest.raises(KafkaException) as refusal:
+        produce(server, "events", [b"refused"], retries=0)
+    assert refusal.value.args[0].code() == KAFKA_STORAGE_ERROR
+
+
+def test_a_full_disk_refuses_writes_and_serves_reads_through_restarts(cramped):
+    produce(cramped, "events", events(0, 100))
+    cramped.flush("events")
+    produce(cramped, "events", events(100, 200))
+    for end in (None, cramped.kill, cramped.stop):
+        if end:
+            end()
+        filler = fill(cramped)
+        if end:
+            cramped.start()
+        assert_refused(cramped)
+        assert values(cramped) == events(0, 200)
+    fill(cramped)
+    assert b"space" in cramped.run("topic", "flush", "events", status=1).stderr.lower()
+
+    filler.unlink()
+    produce(cramped, "events", events(200, 300))
+    cramped.flush("events")
+    assert values(cramped.restart()) == events(0, 300)
+
+
+def test_an_idempotent_producer_rides_out_a_full_disk(cramped):
+    settings = {"enable_idempotence": True, "batch_num_messages": 10, "retry_backoff_max_ms": 100}
+    producer = Producer(client_config(cramped, **settings))
+    producer.list_topics("events", timeout=PATIENCE_SECONDS)
+    outcomes = []
+
+    def send(batch):
+        for value in batch:
+            producer.produce("events", value, on_delivery=lambda error, _: outcomes.append(error))
+
+    send(events(0, 50))
+    assert producer.flush(PATIENCE_SECONDS) == 0
+    filler = fill(cramped)
+    send(events(50, 150))
+    for _ in range(PATIENCE_SECONDS * 10):
+        if "appends are refused" in cramped.log():
+            break
+        producer.poll(0.1)
+    assert len(producer) == 100
+    filler.unlink()
+    assert producer.flush(PATIENCE_SECONDS) == 0
+    producer.close()
+    assert outcomes == [None] * 150
+    assert values(cramped) == events(0, 150)
+
+
+def test_tiering_lets_more_through_than_the_disk_could_hold(cramped):
+    sent = events(0, 2 * DISK_BYTES // 4096, padding="x" * 4096)
+    produce(cramped, "events", sent, enable_idempotence=True, retry_backoff_max_ms=100)
+    assert values(cramped) == sent
+
+
+def test_a_disk_that_the_topic_itself_fills_loses_nothing(cramped, rng):
+    acknowledged = []
+    refusals = []
+
+    def note(error, message):
+        if error:
+            refusals.append(error.code())
+        else:
+            acknowledged.append(message.value())
+
+    # A refusal is final only if it comes with nothing left to tier.
+    refused_when_cold = False
+    while not refused_when_cold:
+        before = len(acknowledged)
+        refusals.clear()
+        producer = Producer(client_config(cramped, retries=0, linger_ms=0))
+        producer.list_topics("events", timeout=PATIENCE_SECONDS)
+        while not refusals:
+            producer.produce("events", rng.randbytes(MIB // 4), on_delivery=note)
+            assert producer.flush(PATIENCE_SECONDS) == 0
+        producer.close()
+        assert refusals == [KAFKA_STORAGE_ERROR]
+        cramped.flush("events")
+        cramped.restart()
+        refused_when_cold = len(acknowledged) == before
+    assert len(acknowledged) * MIB // 4 > DISK_BYTES * 3 // 4
+    assert values(cramped) == acknowledged
