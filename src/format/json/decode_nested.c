@@ -82,7 +82,7 @@ static ALWAYS_INLINE const uint8_t *decode_null(struct json_decoder *d, struct n
         column_append_nulls(column, 1);
         return at + 4;
     }
-    bits_append(&column->validity, column->length++, false);
+    decode_end_slot(column, false);
     column->null_count++;
     return at + 4;
 }
@@ -94,7 +94,8 @@ static ALWAYS_INLINE const uint8_t *decode_string(struct json_decoder *d, struct
     if (UNLIKELY(*mark != '"'))
         return decode_escaped_string(d, node, column, at);
     decode_copy(&column->values, at + 1, (size_t)(mark - at - 1));
-    column_end_bytes(column);
+    buf_put_le32(&column->offsets, (uint32_t)column->values.size);
+    decode_end_slot(column, true);
     return mark + 1;
 }
 
@@ -109,7 +110,21 @@ static ALWAYS_INLINE const uint8_t *decode_long(struct json_decoder *d, struct n
     if (UNLIKELY(count - 1 >= LONG_DIGITS_SAFE || *end == '.' || (*end | 0x20) == 'e' ||
                  ((*first == '0') & (end - at > 1))))
         return decode_hinted(d, node, column, at);
-    column_append_int64(column, (int64_t)(negative ? 0 - value : value));
+    buf_put_le64(&column->values, negative ? 0 - value : value);
+    decode_end_slot(column, true);
+    return end;
+}
+
+static const uint8_t *decode_double(struct json_decoder *d, struct node *node,
+                                    struct column *column, const uint8_t *at)
+{
+    struct number_real real;
+    const uint8_t *end = number_read_plain(at, &real);
+    if (UNLIKELY(end == NULL || node->spelling != 0 || (real.dialects & d->dialects) == 0))
+        return decode_real(d, node, column, at);
+    d->dialects &= real.dialects;
+    buf_put(&column->values, &real.value, sizeof real.value);
+    decode_end_slot(column, true);
     return end;
 }
 
@@ -123,8 +138,8 @@ static ALWAYS_INLINE const uint8_t *decode_value(struct json_decoder *d, struct 
         return decode_null(d, node, column, at);
     if (type == TYPE_LONG)
         return decode_long(d, node, column, at);
-    if (type == TYPE_DOUBLE || type == TYPE_FLOAT)
-        return decode_real(d, node, column, at);
+    if (type == TYPE_DOUBLE)
+        return decode_double(d, node, column, at);
     if (type == TYPE_STRUCT && *at == '{')
         return decode_object(d, node, column, at);
     if (type == TYPE_LIST && *at == '[')
@@ -138,7 +153,8 @@ static ALWAYS_INLINE const uint8_t *decode_value(struct json_decoder *d, struct 
     }
     if (type == TYPE_MAP && *at == '{')
         return decode_map(d, node, column, at);
-    return decode_hinted(d, node, column, at);
+    return type == TYPE_FLOAT ? decode_real(d, node, column, at)
+                              : decode_hinted(d, node, column, at);
 }
 
 static ALWAYS_INLINE bool charge_slot(struct json_decoder *d, const struct node *node)
@@ -310,6 +326,6 @@ const uint8_t *decode_object(struct json_decoder *d, struct node *node, struct c
     }
     d->spacing.simple |= simple;
     note_members(d, node, slot, &members);
-    column_append_valid(column);
+    decode_end_slot(column, true);
     return step.at;
 }

@@ -9,8 +9,6 @@
 #include "format/json/layout.h"
 #include "format/json/rescued.h"
 
-#define ALWAYS_INLINE inline __attribute__((always_inline))
-
 struct json_decoder {
     struct buf text;
     struct buf marks; /* a bit for each byte of `text` that ends a plain run in a string */
@@ -88,12 +86,24 @@ static ALWAYS_INLINE const uint8_t *decode_find_mark(const struct json_decoder *
     }
 }
 
-/* Appends from padded memory, in whole blocks if it is short. */
+/* What column_append_valid() does, or its like for a null, without a branch at every eighth slot.
+ */
+static ALWAYS_INLINE void decode_end_slot(struct column *column, bool valid)
+{
+    size_t slot = column->length++;
+    if (UNLIKELY(slot / 8 >= column->validity.capacity))
+        buf_grow(&column->validity, 1);
+    column->validity.size = slot / 8 + 1;
+    uint8_t *byte = column->validity.data + slot / 8;
+    unsigned bit = 1U << slot % 8;
+    *byte = (uint8_t)((*byte & (bit - 1)) | (valid ? bit : 0));
+}
+
+/* Appends from padded memory, as one block if it is short. */
 static ALWAYS_INLINE void decode_copy(struct buf *out, const uint8_t *from, size_t size)
 {
     uint8_t *to = buf_extend(out, size);
-    if (LIKELY(size <= 64))
-        memcpy(to, from, 64);
-    else
-        memcpy(to, from, size);
+    memcpy(to, from, 32);
+    if (size > 32)
+        memcpy(to + 32, from + 32, size - 32);
 }

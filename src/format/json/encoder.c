@@ -11,7 +11,6 @@
 
 #include <math.h>
 
-#define ALWAYS_INLINE inline __attribute__((always_inline))
 #define VALUE_ROOM (NUMBER_ROOM + 64)
 
 /* A gap together with the punctuation beside it. */
@@ -33,6 +32,7 @@ struct json_encoder {
     struct spacing spacing;
     struct mark marks[GAP_KINDS];
     struct vector_set stops;
+    unsigned slow_traits; /* of keys that put_quick_lead() cannot write */
 
     /* Of the row at hand. */
     struct buf *out;
@@ -161,19 +161,31 @@ static uint8_t *put_any_key(struct json_encoder *e, uint8_t *to, const struct no
     return put_colon(e, put_string(e, to, buf_slice(&e->key)), level);
 }
 
-static ALWAYS_INLINE uint8_t *put_key(struct json_encoder *e, uint8_t *to, const struct node *node)
+/* Writes what comes between two values in an object. */
+static uint8_t *put_lead(struct json_encoder *e, uint8_t *to, const struct node *node,
+                         enum gap_kind gap)
 {
-    if (UNLIKELY((node->key_styles & e->layout.head.escape_style) |
-                 e->marks[GAP_BEFORE_COLON].size)) {
-        e->key.size = 0;
-        buf_put_slice(&e->key, field_source(node->field));
-        return put_any_key(e, to, node);
-    }
-    if (LIKELY(node->key.size <= PLAN_KEY_PADDING))
-        to = (uint8_t *)memcpy(to, node->key.data, PLAN_KEY_PADDING) + node->key.size;
-    else
-        to = put_bytes(e, to, node->key);
-    return put_mark(e, to, GAP_AFTER_COLON, node);
+    to = put_mark(e, make_room(e, to, 0), gap, node);
+    if (!(node->key_traits & e->layout.head.escape_style) && e->marks[GAP_BEFORE_COLON].size == 0)
+        return put_mark(e, put_bytes(e, to, node->key), GAP_AFTER_COLON, node);
+    e->key.size = 0;
+    buf_put_slice(&e->key, field_source(node->field));
+    return put_any_key(e, to, node);
+}
+
+/* The same in three stores, for a short key that needs no more escapes, on a line with others. */
+static ALWAYS_INLINE uint8_t *put_quick_lead(const struct json_encoder *e, uint8_t *to,
+                                             const struct node *node, enum gap_kind gap)
+{
+    const struct mark *before = &e->marks[gap];
+    const struct mark *after = &e->marks[GAP_AFTER_COLON];
+    uint8_t *key = to + before->size;
+    uint8_t *colon = key + node->key.size;
+    uint8_t *end = colon + after->size;
+    store_le64(to, before->text);
+    memcpy(key, node->key.data, PLAN_KEY_PADDING);
+    store_le64(colon, after->text);
+    return end;
 }
 
 /* With its key, unless `member` is NULL. */
@@ -239,8 +251,8 @@ static ALWAYS_INLINE uint8_t *put_value(struct json_encoder *e, uint8_t *to, str
         return put_string(e, to, bytes_of(column, slot));
     if (type == TYPE_LONG)
         return number_put_long(to, column_int64(column, slot));
-    if (type == TYPE_DOUBLE || type == TYPE_FLOAT)
-        return put_real(e, to, node, column_fixed(column, slot));
+    if (type == TYPE_DOUBLE && LIKELY(node->spelling == 0 && isfinite(column_double(column, slot))))
+        return number_put_double(to, column_double(column, slot), e->layout.head.dialect);
     if (type == TYPE_STRUCT)
         return put_object(e, to, node, column, slot);
     if (type_is_nested(type))
@@ -250,6 +262,8 @@ static ALWAYS_INLINE uint8_t *put_value(struct json_encoder *e, uint8_t *to, str
         bool value = column_boolean(column, slot);
         return put_word(to, words[value], 5U - value);
     }
+    if (type == TYPE_DOUBLE || type == TYPE_FLOAT)
+        return put_real(e, to, node, column_fixed(column, slot));
     uint8_t *end = hinted_put(to, node->field, column_fixed(column, slot), node->spelling);
     return end ? end : fail(e, to, "a value cannot be written as it is spelled");
 }
@@ -284,21 +298,21 @@ struct object {
     enum gap_kind gap; /* before its next member */
 };
 
-static uint8_t *put_children(struct json_encoder *e, uint8_t *to, struct object *object,
-                             size_t first, size_t end, bool omit_nulls)
+static ALWAYS_INLINE uint8_t *put_children(struct json_encoder *e, uint8_t *to,
+                                           struct object *object, size_t first, size_t count,
+                                           bool omit_nulls)
 {
     struct node *child = &object->node->children[first];
-    size_t slot = object->slot;
-    enum gap_kind gap = object->gap;
-    for (size_t i = first; i < end; i++, child++) {
-        const struct column *column = &object->column->children[i];
-        if (omit_nulls && !column_is_valid(column, slot))
+    const struct column *column = &object->column->children[first];
+    for (; count > 0; count--, child++, column++) {
+        if (omit_nulls && !column_is_valid(column, object->slot))
             continue;
-        to = put_key(e, put_mark(e, make_room(e, to, 0), gap, child), child);
-        to = put_value(e, to, child, column, slot);
-        gap = GAP_OBJECT_COMMA;
+        bool quick = to <= e->limit && (child->key_traits & e->slow_traits) == 0;
+        to = LIKELY(quick) ? put_quick_lead(e, to, child, object->gap)
+                           : put_lead(e, to, child, object->gap);
+        to = put_value(e, to, child, column, object->slot);
+        object->gap = GAP_OBJECT_COMMA;
     }
-    object->gap = gap;
     return to;
 }
 
@@ -313,7 +327,8 @@ static uint8_t *put_stranger(struct json_encoder *e, uint8_t *to, struct object 
     return put_word(put_colon(e, put_bytes(e, to, null_key), level), "null\0", 4);
 }
 
-static uint8_t *put_shaped(struct json_encoder *e, uint8_t *to, struct object *object)
+__attribute__((noinline)) static uint8_t *put_shaped(struct json_encoder *e, uint8_t *to,
+                                                     struct object *object)
 {
     const struct node *node = object->node;
     struct reader r =
@@ -331,25 +346,24 @@ static uint8_t *put_shaped(struct json_encoder *e, uint8_t *to, struct object *o
             code / 2 > node->child_count - count)
             return fail(e, to, "an object's members are not those of its struct");
         unused -= count;
-        to = put_children(e, to, object, code / 2, code / 2 + count, false);
+        to = put_children(e, to, object, code / 2, count, false);
     }
-    return to;
+    return put_closing(e, to, node, GAP_OBJECT_OPEN, object->gap);
 }
 
 static uint8_t *put_object(struct json_encoder *e, uint8_t *to, struct node *node,
                            const struct column *column, size_t slot)
 {
-    struct object object = {node, column, slot, GAP_OBJECT_OPEN};
     *to++ = '{';
-    if (node->spelling == SPELLING_SHAPED) {
-        to = put_shaped(e, to, &object);
-    } else if (!e->problem) {
-        size_t count = node->child_count;
-        while (count > 0 && node->children[count - 1].rank >= e->layout.head.field_count)
-            count--;
-        enum object_habit habit = node->spelling ? node->spelling - 1 : e->layout.head.habit;
+    if (node->spelling == SPELLING_SHAPED || e->problem)
+        return put_shaped(e, to, &(struct object){node, column, slot, GAP_OBJECT_OPEN});
+    size_t count = node->child_count;
+    while (count > 0 && node->children[count - 1].rank >= e->layout.head.field_count)
+        count--;
+    struct object object = {node, column, slot, GAP_OBJECT_OPEN};
+    enum object_habit habit = node->spelling ? node->spelling - 1 : e->layout.head.habit;
+    if (count > 0)
         to = put_children(e, to, &object, 0, count, habit == HABIT_OMIT_NULLS);
-    }
     return put_closing(e, to, node, GAP_OBJECT_OPEN, object.gap);
 }
 
@@ -378,8 +392,14 @@ static bool load_layout(struct json_encoder *e, struct slice bytes)
         return false;
     if (!e->loaded || head->escape_style != style_before)
         e->stops = escape_stops(head->escape_style);
-    return (e->loaded && slice_equal(head->spacing, buf_slice(&e->stored_spacing))) ||
-           load_spacing(e, head->spacing);
+    if ((!e->loaded || !slice_equal(head->spacing, buf_slice(&e->stored_spacing))) &&
+        !load_spacing(e, head->spacing))
+        return false;
+    bool on_one_line = !e->marks[GAP_OBJECT_OPEN].indents && !e->marks[GAP_OBJECT_COMMA].indents &&
+                       !e->marks[GAP_AFTER_COLON].indents;
+    e->slow_traits = head->escape_style | KEY_LONG |
+                     (on_one_line && e->marks[GAP_BEFORE_COLON].size == 0 ? 0 : KEY_ANY);
+    return true;
 }
 
 bool json_encode(struct json_encoder *encoder, const struct column *root, size_t row,

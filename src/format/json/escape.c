@@ -226,10 +226,18 @@ uint8_t *escape_put(uint8_t *to, struct slice *text, unsigned style)
     return to + 1;
 }
 
-void escape_put_all(struct buf *out, struct slice text, unsigned style)
+void escape_put_all(struct buf *out, struct slice text)
 {
     while (text.size > 0) {
-        uint8_t *end = escape_put(buf_reserve(out, ESCAPE_BYTES_MAX), &text, style);
-        out->size = (size_t)(end - out->data);
+        size_t plain = 0;
+        while (plain < text.size && text.data[plain] >= ' ' && text.data[plain] < 0x80 &&
+               SHORT_LETTER[text.data[plain]] == 0)
+            plain++;
+        buf_put(out, text.data, plain);
+        text = slice_from(text, plain);
+        if (text.size > 0) {
+            uint8_t *end = escape_put(buf_reserve(out, ESCAPE_BYTES_MAX), &text, 0);
+            out->size = (size_t)(end - out->data);
+        }
     }
 }

@@ -70,5 +70,5 @@ struct vector_set escape_stops(unsigned style);
 /* Writes the first character of `*text` as `style` does, and moves past it. */
 uint8_t *escape_put(uint8_t *to, struct slice *text, unsigned style);
 
-/* Appends all of `text`, without quotes, and with U+FFFD for invalid UTF-8. */
-void escape_put_all(struct buf *out, struct slice text, unsigned style);
+/* Appends all of `text` in the style 0, without quotes, and with U+FFFD for invalid UTF-8. */
+void escape_put_all(struct buf *out, struct slice text);

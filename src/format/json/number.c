@@ -1,6 +1,5 @@
 #include "format/json/number.h"
 
-#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,10 +22,6 @@ static const struct dialect {
     [DIALECT_RUST] = {-5, 15, true, false, false, 'e', 1},
     [DIALECT_DOTNET] = {-4, 14, false, false, true, 'E', 2},
 };
-
-/* The range that every dialect prints with no exponent. */
-#define ALWAYS_PLAIN_MIN (-3)
-#define ALWAYS_PLAIN_MAX 6
 
 static bool is_digit(uint8_t byte)
 {
@@ -111,11 +106,12 @@ static bool narrows_safely(double value)
            value <= FLT_MAX;
 }
 
-static double magnitude_of(const struct number *number, bool single)
+static double magnitude_of(const struct number *number, bool single, bool *known_shortest)
 {
     double value;
-    if (!number->too_long && real_from_decimal(number->decimal, &value) &&
-        (!single || narrows_safely(value)))
+    bool found = !number->too_long && real_from_decimal(number->decimal, &value, known_shortest);
+    *known_shortest = found && !single && *known_shortest;
+    if (found && (!single || narrows_safely(value)))
         return single ? (float)value : value;
     const char *text = (const char *)number->text.data + number->negative;
     return single ? strtof(text, NULL) : strtod(text, NULL);
@@ -176,13 +172,6 @@ static unsigned dialects_of(const struct number *number)
     struct real_decimal decimal = number->decimal;
     int power = decimal.digits ? (int)real_digit_count(decimal.digits) - 1 + decimal.exponent : 0;
     unsigned dialects = 0;
-    if (LIKELY(power >= ALWAYS_PLAIN_MIN && power <= ALWAYS_PLAIN_MAX && !number->exponent_size)) {
-        unsigned bare = 1U << DIALECT_JAVASCRIPT | 1U << DIALECT_DOTNET;
-        unsigned pointed = (1U << DIALECT_COUNT) - 1 - bare;
-        bool needed = (number->decimals > 0) & (number->text.data[number->text.size - 1] != '0');
-        return (needed | (number->decimals == 0)) * bare |
-               (needed | (number->decimals == 1)) * pointed;
-    }
     for (unsigned i = 0; i < DIALECT_COUNT; i++)
         dialects |= (unsigned)has_form(number, power, &DIALECTS[i]) << i;
     return dialects;
@@ -190,13 +179,14 @@ static unsigned dialects_of(const struct number *number)
 
 bool number_to_real(const struct number *number, bool single, struct number_real *out)
 {
-    double magnitude = magnitude_of(number, single);
+    double magnitude = magnitude_of(number, single, &out->shortest);
     if (UNLIKELY(magnitude > DBL_MAX))
         return false;
     if (magnitude >= 0x1p24 && number_is_integer(number) && !holds_integer(number, magnitude))
         return false;
     out->value = copysign(magnitude, 0.5 - number->negative);
-    out->shortest = !number->too_long && is_shortest(number->decimal, magnitude, single);
+    if (!out->shortest && !number->too_long)
+        out->shortest = is_shortest(number->decimal, magnitude, single);
     out->dialects = out->shortest ? dialects_of(number) : 0;
     return true;
 }
@@ -247,7 +237,7 @@ struct digits {
     int power;    /* of ten, of the first */
 };
 
-static inline struct digits digits_of(struct real_decimal decimal)
+static ALWAYS_INLINE struct digits digits_of(struct real_decimal decimal)
 {
     unsigned count = real_digit_count(decimal.digits);
     uint64_t full = decimal.digits * REAL_TENS[17 - count];
@@ -270,7 +260,8 @@ static inline void put_all_digits(uint8_t *to, const struct digits *digits)
 }
 
 /* With a point only if there are decimals, or if `point` asks for ".0". */
-static inline uint8_t *put_plain(uint8_t *to, const struct digits *digits, int power, bool point)
+static ALWAYS_INLINE uint8_t *put_plain(uint8_t *to, const struct digits *digits, int power,
+                                        bool point)
 {
     if (power < 0) {
         store_le64(to, ZEROS);
@@ -308,4 +299,22 @@ uint8_t *number_put_fixed(uint8_t *to, struct real_decimal decimal, unsigned dec
     for (int written = MAX(digits.count - 1 - digits.power, 1); written < (int)decimals; written++)
         *to++ = '0';
     return to;
+}
+
+uint8_t *number_put_double(uint8_t *to, double value, enum number_dialect dialect)
+{
+    *to = '-';
+    to += signbit(value) != 0;
+    double magnitude = fabs(value);
+    /* Most values have few decimals. Fifteen digits that read back are the shortest, but for zeros.
+     */
+    int64_t scaled = number_is_plain(magnitude) ? (int64_t)(magnitude * 2e8 + 1) / 2 : -1;
+    if ((double)scaled / 1e8 != magnitude)
+        return number_put_real(to, real_shortest(magnitude), dialect);
+    uint64_t decimals = eight_digits((uint64_t)scaled % 100000000);
+    to = put_short(to, (uint64_t)scaled / 100000000);
+    *to = '.';
+    store_le64(to + 1, decimals | ZEROS);
+    size_t size = 9 - (size_t)__builtin_clzll(decimals | 1) / 8;
+    return to + size * ((decimals != 0) | DIALECTS[dialect].plain_point);
 }

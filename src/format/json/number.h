@@ -7,6 +7,8 @@
 #include "base/slice.h"
 #include "format/json/real.h"
 
+#include <float.h>
+
 #define NUMBER_ROOM 448
 #define NUMBER_DECIMALS_MAX 63
 
@@ -36,21 +38,71 @@ struct number_real {
     unsigned dialects; /* a bit for each that prints the very token */
 };
 
-/* Appends the digits at `at` to `*value`, which may wrap, and returns their end. */
-static inline const uint8_t *number_read_digits(const uint8_t *at, uint64_t *value)
+/* From the values of eight digits, the first in the lowest byte: pairs, then fours, then all. */
+static ALWAYS_INLINE uint64_t number_join_digits(uint64_t word)
 {
-    for (;;) {
+    word = (word * (10 << 8 | 1) >> 8) & 0x00ff00ff00ff00ffULL;
+    word = (word * (100 << 16 | 1) >> 16) & 0x0000ffff0000ffffULL;
+    return word * (10000ULL << 32 | 1) >> 32;
+}
+
+/* Appends the digits at `at` to `*value`, which may wrap, and returns their end. */
+static ALWAYS_INLINE const uint8_t *number_read_digits(const uint8_t *at, uint64_t *value)
+{
+    for (;; at += 8) {
         uint64_t word = load_le64(at) ^ 0x3030303030303030ULL;
         uint64_t others = ((word + 0x7676767676767676ULL) | word) & 0x8080808080808080ULL;
-        unsigned count = others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
-        word = word << (32 - 4 * count) << (32 - 4 * count);
-        word = (word * 2561 >> 8) & 0x00ff00ff00ff00ffULL;
-        word = (word * 6553601 >> 16) & 0x0000ffff0000ffffULL;
-        *value = *value * REAL_TENS[count] + (word * 42949672960001ULL >> 32);
-        if (others)
+        if (others != 0) {
+            unsigned count = (unsigned)__builtin_ctzll(others) / 8;
+            *value = *value * REAL_TENS[count] + number_join_digits(word << 8 << (56 - 8 * count));
             return at + count;
-        at += 8;
+        }
+        *value = *value * 100000000 + number_join_digits(word);
     }
+}
+
+/* Whether every dialect prints this magnitude with no exponent. */
+static inline bool number_is_plain(double magnitude)
+{
+    return ((magnitude >= 1e-3) & (magnitude < 1e7)) | (magnitude == 0);
+}
+
+/* number_read() and number_to_real() in one, for the commonest doubles: those that are plain in
+ * every dialect, and have their shortest digits. Returns the token's end, or NULL for any other. */
+static ALWAYS_INLINE const uint8_t *number_read_plain(const uint8_t *at, struct number_real *out)
+{
+    bool negative = *at == '-';
+    const uint8_t *first = at + negative;
+    uint64_t digits = 0;
+    const uint8_t *end = number_read_digits(first, &digits);
+    size_t whole = (size_t)(end - first);
+    size_t decimals = 0;
+    if (*end == '.') {
+        const uint8_t *fraction = end + 1;
+        end = number_read_digits(fraction, &digits);
+        decimals = (size_t)(end - fraction);
+        if (UNLIKELY(decimals == 0))
+            return NULL;
+    }
+    if (UNLIKELY(whole == 0 || ((*first == '0') & (whole > 1)) ||
+                 whole + decimals > REAL_DIGITS_MAX || (*end | 0x20) == 'e'))
+        return NULL;
+    double magnitude;
+    bool shortest = true;
+    if (digits < REAL_TENS[DBL_DIG]) /* both are exact, so the quotient is rounded once */
+        magnitude = (double)(int64_t)digits / (double)(int64_t)REAL_TENS[decimals];
+    else if (!real_from_decimal((struct real_decimal){digits, -(int32_t)decimals}, &magnitude,
+                                &shortest))
+        return NULL;
+    if (UNLIKELY(!shortest || !number_is_plain(magnitude)))
+        return NULL;
+    const unsigned bare = 1U << DIALECT_JAVASCRIPT | 1U << DIALECT_DOTNET;
+    const unsigned pointed = (1U << DIALECT_COUNT) - 1 - bare;
+    bool needed = (decimals > 0) & (end[-1] != '0');
+    out->value = magnitude * (1 - 2 * negative);
+    out->shortest = true;
+    out->dialects = (needed | (decimals == 0)) * bare | (needed | (decimals == 1)) * pointed;
+    return end;
 }
 
 /* Fails if no number starts at `at`. */
@@ -73,6 +125,9 @@ bool number_has_decimals(const struct number *number, unsigned decimals);
 
 uint8_t *number_put_long(uint8_t *to, int64_t value);
 
-/* `decimal` is from real_shortest(). */
+/* `value` is finite. */
+uint8_t *number_put_double(uint8_t *to, double value, enum number_dialect dialect);
+
+/* These write no sign. `decimal` is from real_shortest(). */
 uint8_t *number_put_real(uint8_t *to, struct real_decimal decimal, enum number_dialect dialect);
 uint8_t *number_put_fixed(uint8_t *to, struct real_decimal decimal, unsigned decimals);

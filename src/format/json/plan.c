@@ -23,7 +23,8 @@ static void set_key(struct plan *plan, struct node *node)
     uint8_t *key = arena_alloc(&plan->arena, text.size + PLAN_KEY_PADDING, 1);
     node->key = slice_of(memcpy(key, text.data, text.size), text.size);
     buf_free(&text);
-    node->key_styles = escape_classes_of(source);
+    node->key_traits =
+        escape_classes_of(source) | KEY_ANY | (node->key.size > PLAN_KEY_PADDING ? KEY_LONG : 0);
     if (node->key.size == source.size + 3) {
         memcpy(node->key_words, key, sizeof node->key_words);
         memset(node->key_masks, 0xff, MIN(node->key.size, sizeof node->key_masks));

@@ -8,6 +8,8 @@
 #include "format/json/spacing.h"
 
 #define PLAN_KEY_PADDING 32 /* readable bytes after `key` */
+#define KEY_LONG (1U << 30) /* longer than that */
+#define KEY_ANY (1U << 31)
 
 struct node {
     /* The first 16 bytes of `key`, to match under the masks. They never match if it has escapes. */
@@ -34,7 +36,7 @@ struct node {
 
     bool has_null;       /* the decoder's: in the object that it is reading */
     bool may_widen;      /* a long that inference makes a double when it meets a fraction */
-    unsigned key_styles; /* the escape classes that change `key` */
+    unsigned key_traits; /* the escape classes that change `key`, KEY_LONG and KEY_ANY */
 
     /* The nearest list or map above, or the root. That one's `first_slot` is the slot of its first
      * element in record number `record`. */

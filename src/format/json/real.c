@@ -3,6 +3,7 @@
 #include "format/json/real.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define POWER_MIN (-342)
@@ -82,14 +83,39 @@ static int binary_exponent(int power)
     return (power * 1741647) >> 19;
 }
 
+struct wide {
+    uint64_t high;
+    uint64_t low;
+};
+
 /* The upper 128 bits of the product. */
-static uint128 multiply(uint128 wide, uint64_t narrow)
+static ALWAYS_INLINE struct wide multiply(struct wide wide, uint64_t narrow)
 {
-    return (wide >> 64) * narrow + (((uint128)(uint64_t)wide * narrow) >> 64);
+    uint64_t carry = (uint64_t)((uint128)wide.low * narrow >> 64);
+    uint128 upper = (uint128)wide.high * narrow;
+    uint64_t low = (uint64_t)upper + carry;
+    return (struct wide){(uint64_t)(upper >> 64) + (low < carry), low};
 }
 
-bool real_from_decimal(struct real_decimal decimal, double *out)
+static ALWAYS_INLINE struct wide power_of_ten(int power)
 {
+    uint128 bits = powers[power - POWER_MIN];
+    return (struct wide){(uint64_t)(bits >> 64), (uint64_t)bits};
+}
+
+/* A number lies `error` above a double, which everything within `reach` rounds to, and its last
+ * digit counts `unit`. All three are slightly inexact, so a close call is a no. */
+static bool is_clearly_shortest(int64_t last_digit, int64_t unit, int64_t error, int64_t reach)
+{
+    const int64_t margin = 64;
+    bool nearest = 2 * llabs(error) + margin < unit;
+    return nearest & (last_digit * unit - error > reach + margin) &
+           ((10 - last_digit) * unit + error > reach + margin);
+}
+
+bool real_from_decimal(struct real_decimal decimal, double *out, bool *is_shortest)
+{
+    *is_shortest = false;
     if (decimal.digits == 0) {
         *out = 0;
         return true;
@@ -97,33 +123,42 @@ bool real_from_decimal(struct real_decimal decimal, double *out)
     if (decimal.exponent < POWER_MIN || decimal.exponent > POWER_MAX)
         return false;
     int shift = __builtin_clzll(decimal.digits);
-    uint128 product = multiply(powers[decimal.exponent - POWER_MIN], decimal.digits << shift);
-    uint64_t high = (uint64_t)(product >> 64);
-    int carried = (int)(high >> 63);
+    struct wide power = power_of_ten(decimal.exponent);
+    struct wide product = multiply(power, decimal.digits << shift);
+    int carried = (int)(product.high >> 63);
     int dropped = 10 + carried;
 
     /* The true product is less than 2 above this one, which matters only just below a tie. */
     uint64_t half = 1ULL << (dropped - 1);
-    uint128 above = product + 1;
-    if (UNLIKELY((uint64_t)above <= 1 && ((uint64_t)(above >> 64) & (2 * half - 1)) == half))
+    if (UNLIKELY(product.low + 1 <= 1) &&
+        ((product.high + (product.low != 0)) & (2 * half - 1)) == half)
         return false;
     int biased = binary_exponent(decimal.exponent) + 63 - shift + carried + 1023;
     if (biased < 1 || biased > 2045)
         return false;
+    uint64_t significand = ((product.high >> (dropped - 1)) + 1) >> 1;
     /* The leading bit adds one to the exponent, as does rounding up to a power of two. */
-    uint64_t bits = ((uint64_t)(biased - 1) << 52) + (((high >> (dropped - 1)) + 1) >> 1);
+    uint64_t bits = ((uint64_t)(biased - 1) << 52) + significand;
     memcpy(out, &bits, sizeof bits);
+
+    /* A power of two is left out, because the doubles on its two sides are not equally far. */
+    if (shift <= 16 && bits << 12 != 0) {
+        uint64_t error = (product.high - (significand << dropped)) << 32 | product.low >> 32;
+        *is_shortest = is_clearly_shortest((int64_t)(decimal.digits % 10),
+                                           (int64_t)(power.high >> (32 - shift)), (int64_t)error,
+                                           (int64_t)(half << 32));
+    }
     return true;
 }
 
 /* The integer part, made odd if there is a fraction. */
-static uint64_t scale_to_odd(uint128 power, uint64_t value)
+static ALWAYS_INLINE uint64_t scale_to_odd(struct wide power, uint64_t value)
 {
-    uint128 product = multiply(power, value);
-    return (uint64_t)(product >> 64) | ((uint64_t)product > 1);
+    struct wide product = multiply(power, value);
+    return product.high | (product.low > 1);
 }
 
-static inline struct real_decimal shortest(uint64_t bits, int fraction_bits, int bias)
+static ALWAYS_INLINE struct real_decimal shortest(uint64_t bits, int fraction_bits, int bias)
 {
     if (bits == 0)
         return (struct real_decimal){0, 0};
@@ -135,7 +170,8 @@ static inline struct real_decimal shortest(uint64_t bits, int fraction_bits, int
 
     /* In quarters of 10^tens, the interval that reads back is from 4 to under 40 wide. */
     int tens = (exponent * 1262611 - (lopsided ? 524031 : 0)) >> 22;
-    uint128 power = powers[-tens - POWER_MIN] + (tens > 0 || -tens > POWER_EXACT_MAX);
+    struct wide power = power_of_ten(-tens);
+    power.low += (unsigned)-tens > POWER_EXACT_MAX; /* rounds up; none ends in 64 ones */
     int shift = exponent + binary_exponent(-tens) + 1;
     uint64_t open = significand & 1;
     uint64_t low = scale_to_odd(power, (4 * significand - 2 + lopsided) << shift) + open;
@@ -146,12 +182,14 @@ static inline struct real_decimal shortest(uint64_t bits, int fraction_bits, int
     uint64_t coarse = below / 10 * 10;
     bool coarse_below = low <= 4 * coarse;
     bool coarse_above = 4 * (coarse + 10) <= high;
-    if (below >= 10 && coarse_below != coarse_above)
-        return (struct real_decimal){coarse + (coarse_above ? 10 : 0), tens};
     bool fits_below = low <= 4 * below;
     bool fits_above = 4 * (below + 1) <= high;
     bool nearer_above = middle + (below & 1) > 4 * below + 2;
-    return (struct real_decimal){below + (fits_below != fits_above ? fits_above : nearer_above),
+    uint64_t fine = below + (fits_above & (!fits_below | nearer_above));
+
+    /* Which it is cannot be predicted, so it is chosen without a branch. */
+    uint64_t take_coarse = 0 - (uint64_t)((below >= 10) & (coarse_below != coarse_above));
+    return (struct real_decimal){fine ^ ((fine ^ (coarse + 10ULL * coarse_above)) & take_coarse),
                                  tens};
 }
 

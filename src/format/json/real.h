@@ -3,6 +3,8 @@
 
 #include "base/core.h"
 
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
 __extension__ typedef unsigned __int128 uint128;
 
 /* digits * 10^exponent */
@@ -19,8 +21,9 @@ extern const uint64_t REAL_TENS[REAL_DIGITS_MAX + 1];
 void real_prepare(void);
 
 /* The nearest double. Fails, leaving the work to strtod(), for what is not a normal double and for
- * what lies too close to the middle between two. */
-MUST_USE bool real_from_decimal(struct real_decimal decimal, double *out);
+ * what lies too close to the middle between two. If it sets `*is_shortest`, real_shortest() gives
+ * these digits back; it does so for nearly all that have 16 or 17. */
+MUST_USE bool real_from_decimal(struct real_decimal decimal, double *out, bool *is_shortest);
 
 /* The fewest digits that read back as the magnitude of a finite value, and the closest such. They
  * may end in zeros, and are at most 17. */

@@ -200,6 +200,6 @@ struct json_scan json_scan_value(struct slice text)
 void json_put_string(struct buf *out, struct slice text)
 {
     buf_put_byte(out, '"');
-    escape_put_all(out, text, 0);
+    escape_put_all(out, text);
     buf_put_byte(out, '"');
 }

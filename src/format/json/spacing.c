@@ -81,8 +81,13 @@ bool spacing_store(struct spacing_notes *notes, struct buf *out)
         return false;
     if ((one | notes->other) == 0)
         return true;
+    /* What the loop below would find for Python's spacing. */
+    uint32_t loose = 1U << GAP_AFTER_COLON | 1U << GAP_OBJECT_COMMA | 1U << GAP_ARRAY_COMMA;
+    if (spacing_is_loose(notes) && ((one & ~loose) | (none & loose) | notes->other) == 0) {
+        buf_put(out, (uint8_t[]){GAP_AFTER_COLON | 1 << 4, ' '}, 2);
+        return true;
+    }
     struct spacing *spacing = &notes->spacing;
-#pragma GCC unroll 16
     for (enum gap_kind kind = 0; kind < GAP_KINDS; kind++) {
         uint64_t implied = implied_gap(spacing->gaps, kind);
         if ((notes->other >> kind & 1) == 0)
