@@ -38,16 +38,11 @@ static const char *const RESERVED[] = {
 /* The names that fields below a list or a map must have. */
 static const char *const IMPLIED[] = {".element", ".key", ".value"};
 
-/* Hashes of a path's text, which are equal however the text is divided into names. A collision
- * only renames a field for no reason. */
-struct path {
-    uint64_t folded;
-    uint64_t exact;
-};
-
+/* Hashes of a path's text without regard to case, which are equal however the text is divided into
+ * names. A collision only renames a field for no reason. */
 struct paths {
-    struct path full;
-    struct path brief;
+    uint64_t full;
+    uint64_t brief;
 };
 
 struct naming {
@@ -55,9 +50,8 @@ struct naming {
     locale_t unicode;
     struct arena arena;
     struct map prefixes; /* from a field's id to its children's paths before their names */
-    struct map full;     /* from a folded path to a struct path */
-    struct map brief;
-    struct map stems; /* the folded paths that an implied name would turn into an existing one */
+    struct map taken;    /* a set of paths of either kind */
+    struct map stems;    /* those that implied names would turn into taken ones */
 };
 
 static uint32_t fold(const struct naming *naming, uint32_t code_point)
@@ -71,23 +65,18 @@ static uint32_t fold(const struct naming *naming, uint32_t code_point)
 }
 
 /* FNV-1a, by character. */
-static struct path extend(const struct naming *naming, struct path path, struct slice text)
+static struct paths extend(const struct naming *naming, struct paths paths, struct slice text)
 {
     const uint64_t prime = 0x100000001b3ULL;
     while (text.size > 0) {
         uint32_t code_point = text.data[0];
         size_t size = utf8_decode(text, &code_point);
         text = slice_from(text, MAX(size, 1));
-        path.exact = (path.exact ^ code_point) * prime;
+        uint32_t folded = fold(naming, code_point);
         if (code_point != COMBINING_DOT)
-            path.folded = (path.folded ^ fold(naming, code_point)) * prime;
+            paths = (struct paths){(paths.full ^ folded) * prime, (paths.brief ^ folded) * prime};
     }
-    return path;
-}
-
-static struct paths extend_both(const struct naming *naming, struct paths paths, struct slice text)
-{
-    return (struct paths){extend(naming, paths.full, text), extend(naming, paths.brief, text)};
+    return paths;
 }
 
 /* Drops one implied name from the end. */
@@ -104,13 +93,15 @@ static bool shorten_to_stem(struct slice *name)
     return false;
 }
 
-static void remember(struct naming *naming, struct map *map, struct path path)
+static void set_add(struct map *set, struct paths paths)
 {
-    if (map_get(map, MAP_KEY(path.folded)) == NULL) {
-        struct path *copy = arena_alloc(&naming->arena, 1, sizeof path);
-        *copy = path;
-        map_put(map, MAP_KEY(path.folded), copy);
-    }
+    map_put(set, MAP_KEY(paths.full), set);
+    map_put(set, MAP_KEY(paths.brief), set);
+}
+
+static bool set_has_either(const struct map *set, struct paths paths)
+{
+    return map_get(set, MAP_KEY(paths.full)) || map_get(set, MAP_KEY(paths.brief));
 }
 
 static void set_prefix(struct naming *naming, const struct field *field, struct paths prefix)
@@ -128,12 +119,11 @@ static void register_field(struct naming *naming, const struct field *parent,
     if (map_get(&naming->prefixes, MAP_KEY(field->id)) == NULL) {
         const struct paths *prefix = map_get(&naming->prefixes, MAP_KEY(parent->id));
         struct slice name = slice_of_text(field->name);
-        struct paths own = extend_both(naming, *prefix, name);
-        remember(naming, &naming->full, own.full);
-        remember(naming, &naming->brief, own.brief);
+        struct paths own = extend(naming, *prefix, name);
+        set_add(&naming->taken, own);
         while (shorten_to_stem(&name))
-            remember(naming, &naming->stems, extend(naming, prefix->full, name));
-        own = extend_both(naming, own, SLICE_LITERAL("."));
+            set_add(&naming->stems, extend(naming, *prefix, name));
+        own = extend(naming, own, SLICE_LITERAL("."));
         if (field->type == TYPE_STRUCT && parent->type != TYPE_STRUCT)
             own.brief = prefix->brief;
         set_prefix(naming, field, own);
@@ -154,10 +144,10 @@ struct naming *naming_open(struct schema *schema)
     struct naming *naming = mem_zeroed(1, sizeof *naming);
     naming->schema = schema;
     naming->unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
-    struct path empty = {HASH_START, HASH_START};
-    set_prefix(naming, schema->root, (struct paths){empty, empty});
+    struct paths empty = {HASH_START, HASH_START};
+    set_prefix(naming, schema->root, empty);
     for (size_t i = 0; i < ARRAY_COUNT(RESERVED); i++)
-        remember(naming, &naming->full, extend(naming, empty, slice_of_text(RESERVED[i])));
+        set_add(&naming->taken, extend(naming, empty, slice_of_text(RESERVED[i])));
     register_children(naming, schema->root);
     return naming;
 }
@@ -169,33 +159,25 @@ void naming_close(struct naming *naming)
     if (naming->unicode != (locale_t)0)
         freelocale(naming->unicode);
     map_free(&naming->prefixes);
-    map_free(&naming->full);
-    map_free(&naming->brief);
+    map_free(&naming->taken);
     map_free(&naming->stems);
     arena_free(&naming->arena);
     free(naming);
 }
 
-/* Iceberg lets a short path give way to another that is the very same, but not to its like. */
-static bool differs_in_case(const struct map *map, struct path path)
-{
-    const struct path *known = map_get(map, MAP_KEY(path.folded));
-    return known && known->exact != path.exact;
-}
-
 static bool clashes(const struct naming *naming, struct paths prefix, struct slice name)
 {
-    struct paths own = extend_both(naming, prefix, name);
-    bool found = map_get(&naming->full, MAP_KEY(own.full.folded)) ||
-                 map_get(&naming->stems, MAP_KEY(own.full.folded)) ||
-                 differs_in_case(&naming->brief, own.full) ||
-                 differs_in_case(&naming->full, own.brief) ||
-                 differs_in_case(&naming->brief, own.brief);
-    /* A hint may yet make a list or a map of any field. */
-    while (!found && shorten_to_stem(&name)) {
-        struct path stem = extend(naming, prefix.full, name);
-        found = map_get(&naming->full, MAP_KEY(stem.folded));
+    /* The short path of a map's value's "value" is the full one of that struct. Iceberg lets it
+     * give way, as long as the case is the same. */
+    for (size_t i = 0; i < ARRAY_COUNT(IMPLIED); i++) {
+        if (slice_equal(name, slice_of_text(IMPLIED[i] + 1)))
+            prefix.brief = prefix.full;
     }
+    struct paths own = extend(naming, prefix, name);
+    bool found = set_has_either(&naming->taken, own) || set_has_either(&naming->stems, own);
+    /* A hint may yet make a list or a map of any field. */
+    while (!found && shorten_to_stem(&name))
+        found = set_has_either(&naming->taken, extend(naming, prefix, name));
     return found;
 }
 

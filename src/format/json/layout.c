@@ -8,6 +8,7 @@ static void reset_node(struct node *node)
 {
     node->spelling = 0;
     node->nulls_are_rescued = false;
+    node->shape_start = node->shape_size = 0;
     node->next_change = 0;
 }
 

@@ -106,6 +106,44 @@ static void printing_gives_the_shortest_and_nearest_digits(void **state)
     }
 }
 
+/* Tokens at and around a double's shortest digits, where the quick check could go wrong. */
+static void a_token_fits_a_dialect_just_when_it_prints_so(void **state)
+{
+    struct random random = test_random();
+    char text[TEXT_BYTES] = {0};
+    char printed[TEXT_BYTES];
+    size_t quick = 0;
+    for (size_t i = 0; i < 200000; i++) {
+        int exponent =
+            i % 4 ? (int)random_below(&random, 40) - 65 : (int)random_below(&random, 1900) - 1000;
+        uint64_t fraction = random_next(&random) >> 12 >> (i % 16 ? 0 : random_below(&random, 53));
+        struct real_decimal decimal =
+            real_shortest(ldexp((double)(fraction | 1ULL << 52), exponent));
+        for (uint64_t dropped = i % 3 ? 0 : random_below(&random, 14); dropped > 0; dropped--)
+            decimal = (struct real_decimal){decimal.digits / 10, decimal.exponent + 1};
+        decimal.digits += random_below(&random, 5) - 2;
+        enum number_dialect dialect = (enum number_dialect)random_below(&random, DIALECT_COUNT);
+        *number_put_real((uint8_t *)text, decimal, dialect) = 0;
+
+        struct number number;
+        struct number_real real;
+        assert_true(number_read((uint8_t *)text, &number));
+        if (number.too_long || !number_to_real(&number, false, &real))
+            continue;
+        for (dialect = 0; dialect < DIALECT_COUNT; dialect++) {
+            *number_put_double((uint8_t *)printed, real.value, dialect) = 0;
+            if ((real.dialects >> dialect & 1) != (strcmp(text, printed) == 0))
+                fail_msg("%s prints as %s in dialect %d", text, printed, dialect);
+        }
+        struct number_real plain;
+        if (number_read_plain((uint8_t *)text, &plain)) {
+            assert_true(plain.value == parse(text, false) && plain.dialects == real.dialects);
+            quick++;
+        }
+    }
+    assert_true(quick > 20000);
+}
+
 static void dialects_print_as_their_languages_do(void **state)
 {
     static const struct {
@@ -152,6 +190,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reading_rounds_like_strtod),
         cmocka_unit_test(printing_gives_the_shortest_and_nearest_digits),
+        cmocka_unit_test(a_token_fits_a_dialect_just_when_it_prints_so),
         cmocka_unit_test(dialects_print_as_their_languages_do),
         cmocka_unit_test(longs_match_printf_both_ways),
     };
