@@ -43,6 +43,7 @@ enum tcp_state {
     TCP_OPEN,
     TCP_ENDING, /* the owner has not been told yet */
     TCP_ENDED,
+    TCP_RELEASED,
 };
 
 struct tcp_connection {

@@ -58,21 +58,6 @@ void tcp_watch(struct tcp_connection *connection, int event, bool wanted)
     uv_poll_start(&connection->poll, events, on_socket_event);
 }
 
-static void serve_due(uv_prepare_t *handle)
-{
-    struct tcp_server *server = handle->data;
-    while (!list_empty(&server->due)) {
-        struct tcp_connection *connection =
-            CONTAINER_OF(server->due.next, struct tcp_connection, due_link);
-        list_remove(&connection->due_link);
-        if (connection->state == TCP_OPEN)
-            tcp_write(connection);
-        tcp_finish_messages(connection);
-        if (connection->state == TCP_OPEN)
-            tcp_resume_input(connection);
-    }
-}
-
 /* ---- Closing ---- */
 
 static void on_socket_closed(uv_handle_t *handle)
@@ -127,16 +112,43 @@ void tcp_server_close(struct tcp_server *server)
     end_if_unused(server);
 }
 
+/* Freed later, since the owner may call this from inside a callback. */
 void tcp_release(struct tcp_connection *connection)
 {
     ASSERT(connection->state == TCP_ENDED && connection->held_bytes == 0 &&
            list_empty(&connection->output));
+    connection->state = TCP_RELEASED;
+    tcp_make_due(connection);
+}
+
+static void free_connection(struct tcp_connection *connection)
+{
     struct tcp_server *server = connection->server;
     list_remove(&connection->link);
-    list_remove(&connection->due_link);
     free(connection);
     server->connection_count--;
     end_if_unused(server);
+}
+
+/* ---- Serving ---- */
+
+static void serve_due(uv_prepare_t *handle)
+{
+    struct tcp_server *server = handle->data;
+    while (!list_empty(&server->due)) {
+        struct tcp_connection *connection =
+            CONTAINER_OF(server->due.next, struct tcp_connection, due_link);
+        list_remove(&connection->due_link);
+        if (connection->state == TCP_RELEASED) {
+            free_connection(connection);
+            continue;
+        }
+        if (connection->state == TCP_OPEN)
+            tcp_write(connection);
+        tcp_finish_messages(connection);
+        if (connection->state == TCP_OPEN)
+            tcp_resume_input(connection);
+    }
 }
 
 /* ---- Timing out ---- */

@@ -1,0 +1,85 @@
+"""Compares the broker's message tables with Kafka's JSON definitions, version by version."""
+
+import json
+import re
+import subprocess
+
+from harness import TOOLS
+
+SCALARS = {"bool", "int8", "int16", "int32", "int64", "uuid", "string", "bytes"}
+
+
+def _span(text):
+    if text in (None, "none"):
+        return range(0)
+    if text.endswith("+"):
+        return range(int(text[:-1]), 2**15)
+    first, _, last = text.partition("-")
+    return range(int(first), int(last or first) + 1)
+
+
+def _theirs(field, version):
+    kind = field["type"].removeprefix("[]").replace("records", "bytes")
+    return {
+        "name": re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", field["name"]).lower(),
+        "type": kind if kind in SCALARS else "struct",
+        "array": field["type"].startswith("[]"),
+        "nullable": version in _span(field.get("nullableVersions")),
+        "tag": field["tag"] if version in _span(field.get("taggedVersions")) else None,
+    }
+
+
+def _ours(field, version):
+    since = field["nullable_since"]
+    nullable = since is not None and version >= since
+    return {key: field[key] for key in ("name", "type", "array", "tag")} | {"nullable": nullable}
+
+
+def _default(field):
+    text = str(field.get("default", 0)).lower()
+    return int({"true": "1", "false": "0"}.get(text, text), 0)
+
+
+def _compare(ours, theirs, version, place):
+    ours = [field for field in ours if field["since"] <= version < (field["before"] or 2**15)]
+    tags = {field["tag"] for field in ours} | {None}
+    theirs = [
+        field
+        for field in theirs
+        if version in _span(field["versions"]) and _theirs(field, version)["tag"] in tags
+    ]
+
+    def tagged_last(fields, describe):
+        return sorted(fields, key=lambda field: describe(field, version)["tag"] is not None)
+
+    ours, theirs = tagged_last(ours, _ours), tagged_last(theirs, _theirs)
+    found = [_ours(field, version) for field in ours]
+    expected = [_theirs(field, version) for field in theirs]
+    assert found == expected, f"{place}:\n{found}\nshould be\n{expected}"
+    for our, their in zip(ours, theirs, strict=True):
+        inner = f"{place}, {our['name']}"
+        can_be_absent = our["since"] or our["before"] or our["tag"] is not None
+        if can_be_absent and their["type"].startswith(("int", "bool")):
+            assert our["preset"] == _default(their), f"{inner}: the default differs"
+        _compare(our["fields"], their.get("fields", []), version, inner)
+
+
+def check_tables(read_definition):
+    """Returns the (API, version) pairs that are newer than the definitions, and so not checked."""
+    printed = subprocess.run([TOOLS / "kafka_messages"], capture_output=True, check=True).stdout
+    apis = json.loads(printed)
+    assert apis
+    unchecked = set()
+    for api in apis:
+        for side in ("Request", "Response"):
+            text = read_definition(f"{api['name']}{side}.json")
+            definition = json.loads(re.sub(r"(?m)^\s*//.*$", "", text))
+            assert api["key"] == definition["apiKey"]
+            assert api["flexible_since"] == _span(definition["flexibleVersions"]).start
+            for version in range(api["min"], api["max"] + 1):
+                if version >= _span(definition["validVersions"]).stop:
+                    unchecked.add((api["name"], version))
+                else:
+                    place = f"{definition['name']} version {version}"
+                    _compare(api[side], definition["fields"], version, place)
+    return unchecked
