@@ -224,4 +224,4 @@ def test_readers_that_stall_hold_bounded_memory_and_nobody_up(tmp_path, rng):
             assert stalled.socket.recv(1)
         assert wire.produce("t", batch([b"last"])).base_offset == 160
         assert records_in(wire.fetch("t", 160, **FOREVER).records) == [(160, b"last")]
-        assert server.report("status")["memory"]["used_bytes"] < memory // 2
+        assert server.report("status")["memory_used_bytes"] < memory // 2
