@@ -1,4 +1,3 @@
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -9,10 +8,13 @@ from harness.kafka import consume, produce
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
-    if not shutil.which("go"):
-        pytest.skip("Go is not installed, and Debian 12's is too old for these clients")
+    # From 1.21 on, Go fetches the release that go.mod asks for. Debian 12 has 1.19.
+    version = subprocess.getoutput("go env GOVERSION")
+    if not version.startswith("go1.") or int(version.split(".")[1]) < 21:
+        pytest.skip("these clients need Go 1.21 or later")
     path = tmp_path_factory.mktemp("go") / "goclients"
-    subprocess.run(["go", "build", "-o", path], cwd=Path(__file__).parent / "goclients", check=True)
+    for command in (["go", "vet"], ["go", "build", "-o", path]):
+        subprocess.run(command, cwd=Path(__file__).parent / "goclients", check=True)
     return path
 
 
