@@ -157,8 +157,9 @@ static bool run(struct invocation *call, struct error *err)
 {
     static const char *const only_stdin[] = {"-"};
     const char *topic = call->operands.items[0];
-    const char *const *paths = call->operands.count > 1 ? call->operands.items + 1 : only_stdin;
-    size_t path_count = MAX(call->operands.count - 1, 1);
+    bool has_files = call->operands.count > 1;
+    const char *const *paths = has_files ? call->operands.items + 1 : only_stdin;
+    size_t path_count = has_files ? call->operands.count - 1 : 1;
     struct loading loading = {.key_field = invocation_value(call, "key")};
     int64_t partition = -1;
     char *address;

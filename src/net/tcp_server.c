@@ -139,6 +139,7 @@ static void serve_due(uv_prepare_t *handle)
         struct tcp_connection *connection =
             CONTAINER_OF(server->due.next, struct tcp_connection, due_link);
         list_remove(&connection->due_link);
+        ASSERT(server->due.next != &connection->due_link); /* for the static analyzer */
         if (connection->state == TCP_RELEASED) {
             free_connection(connection);
             continue;
@@ -192,8 +193,11 @@ static void accept_connections(uv_poll_t *listener, int status, int events);
 static void sweep(uv_timer_t *timer)
 {
     struct tcp_server *server = timer->data;
-    bool memory_short =
-        budget_exceeded(server->options.incoming) || budget_exceeded(server->options.outgoing);
+
+    /* Owners send less as their share fills, so it runs short without ever being exceeded. */
+    const struct budget *outgoing = server->options.outgoing;
+    bool memory_short = budget_exceeded(server->options.incoming) ||
+                        atomic_load(&outgoing->used) > outgoing->limit / 4 * 3;
     struct list *head = &server->connections;
     for (struct list *link = head->next; link != head; link = link->next) {
         struct tcp_connection *connection = CONTAINER_OF(link, struct tcp_connection, link);

@@ -104,6 +104,7 @@ void request_park(struct request *request, int64_t timeout_ms, request_step *nex
 {
     struct flight *flight = flight_of(request);
     ASSERT(flight->session->exclusive);
+    session_count_memory(flight);
     flight->next = next;
     flight->mail.deliver = end_parking;
     uv_timer_start(&flight->session->timer, on_timeout, (uint64_t)MAX(timeout_ms, 0), 0);

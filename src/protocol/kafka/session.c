@@ -27,6 +27,13 @@ static void free_flight(struct flight *flight)
     free(flight);
 }
 
+void session_count_memory(struct flight *flight)
+{
+    size_t size = sizeof *flight + flight->request.arena.bytes;
+    budget_take(&flight->session->broker->requests, size - flight->decoded_bytes);
+    flight->decoded_bytes = size;
+}
+
 static bool check_header(const struct flight *flight, struct error *err)
 {
     const struct kafka_api *api = flight->api;
@@ -52,8 +59,7 @@ static bool decode(struct flight *flight, struct error *err)
     }
     request->question = question;
     request->answer = arena_alloc(&request->arena, 1, flight->api->response.size);
-    flight->decoded_bytes = sizeof *flight + request->arena.bytes;
-    budget_take(&flight->session->broker->requests, flight->decoded_bytes);
+    session_count_memory(flight);
     return true;
 }
 

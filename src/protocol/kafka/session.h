@@ -81,5 +81,8 @@ extern const struct tcp_handler SESSION_HANDLER;
 /* Starts no more requests, hurries those in flight, and closes after their answers. */
 void session_stop(struct session *session);
 
+/* Brings `decoded_bytes` up to what the request's arena has grown to. */
+void session_count_memory(struct flight *flight);
+
 /* Sends `message`, which may be empty, after the answers to earlier requests. */
 void session_finish(struct flight *flight);
