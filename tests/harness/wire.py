@@ -140,7 +140,7 @@ class Wire:
         data = self.receive_frame()
         answer = message_class(f"{api}Response").decode(data, version=version, header=True)
         assert answer.header.correlation_id == correlation_id
-        assert bytes(answer.encode(version=version, header=True)) == data
+        assert bytes(answer.encode(header=True)) == data
         return answer
 
     def call(self, api, version, **fields):
