@@ -119,14 +119,15 @@ const struct engine ENGINES[] = {
         .query = "SELECT * FROM tarn.$namespace.$table LIMIT 10;\n",
     },
     {
+        /* With vended credentials it takes the catalog's endpoint, and then doubles each path. */
         .name = "clickhouse",
         .help = "SQL that creates the database \"tarn\"",
         .text = {"'", "'\\", '\\'},
         .identifier = {"`", "`\\", '\\'},
-        .setup =
-            "SET allow_experimental_database_iceberg = 1;\n"
-            "CREATE DATABASE tarn ENGINE = DataLakeCatalog($catalog, $key, $secret)\n"
-            "SETTINGS catalog_type = 'rest', warehouse = 'tarn', storage_endpoint = $bucket;\n",
+        .setup = "SET allow_experimental_database_iceberg = 1;\n"
+                 "CREATE DATABASE tarn ENGINE = DataLakeCatalog($catalog, $key, $secret)\n"
+                 "SETTINGS catalog_type = 'rest', warehouse = 'tarn', storage_endpoint = $bucket,\n"
+                 "  vended_credentials = false;\n",
         .query = "SELECT * FROM tarn.$path LIMIT 10;\n",
     },
     {
