@@ -16,7 +16,7 @@ import pytest
 from pyiceberg.conversions import from_bytes
 from pyiceberg.io.pyarrow import pyarrow_to_schema
 
-from harness import SEED
+from harness import SEED, thrift
 from harness.engines import duckdb_connect, sql_text
 from harness.parquet import (
     LEAVES,
@@ -27,6 +27,7 @@ from harness.parquet import (
     rewrite,
     run_tool,
     table_of,
+    with_binary_uuids,
     write_ours,
 )
 
@@ -51,33 +52,6 @@ def chunks(path):
     return [group.column(leaf) for group in groups for leaf in range(group.num_columns)]
 
 
-def thrift_varint(stream):
-    value = shift = 0
-    while (byte := stream.read(1)[0]) & 0x80:
-        value, shift = value | (byte & 0x7F) << shift, shift + 7
-    return value | byte << shift
-
-
-def thrift_value(stream, kind=12):
-    """Reads Thrift's compact protocol. A struct is a dictionary by field id."""
-    if kind <= 3:
-        return stream.read(1)[0]
-    if kind <= 6:
-        return (number := thrift_varint(stream)) >> 1 ^ -(number & 1)
-    if kind == 8:
-        return stream.read(thrift_varint(stream))
-    if kind == 9:
-        size, item = divmod(stream.read(1)[0], 16)
-        return [
-            thrift_value(stream, item) for _ in range(thrift_varint(stream) if size == 15 else size)
-        ]
-    fields, last = {}, 0
-    while header := stream.read(1)[0]:
-        last += header >> 4 or thrift_value(stream, 4)
-        fields[last] = header & 15 == 1 if header & 15 <= 2 else thrift_value(stream, header & 15)
-    return fields
-
-
 def page_indexes(path):
     """For each chunk of the first row group, its column index or None, and its pages' places."""
     data = path.read_bytes()
@@ -85,7 +59,7 @@ def page_indexes(path):
     def struct_at(offset):
         stream = BytesIO(data)
         stream.seek(offset)
-        return thrift_value(stream)
+        return thrift.read(stream)
 
     footer = struct_at(len(data) - 8 - int.from_bytes(data[-8:-4], "little"))
     return [
@@ -106,15 +80,7 @@ def test_every_peer_reads_our_files(tmp_path, rng, duck, make, rows, row_group_b
     assert pyarrow_to_schema(found.schema) == pyarrow_to_schema(table.schema)
     assert pq.read_metadata(path).metadata[b"greeting"].decode() == "grüezi"
 
-    by_duckdb = read_in_duckdb(duck, path)
-    for name in (name for name in table.column_names if name.startswith("uuid")):
-        values = [
-            text and bytes.fromhex(text.replace("-", "")) for text in by_duckdb[name].to_pylist()
-        ]
-        by_duckdb = by_duckdb.set_column(
-            table.column_names.index(name), name, pa.array(values, pa.uuid())
-        )
-    assert_same_rows(by_duckdb, table)
+    assert_same_rows(with_binary_uuids(read_in_duckdb(duck, path)), table)
     assert polars.read_parquet(path).equals(polars.read_parquet(tmp_path / "table.parquet"))
 
 
@@ -143,6 +109,17 @@ def test_the_encoding_suits_the_values(tmp_path, rng):
     assert (
         used["long_few"] == used["string_few"] == used["double_few"] == {"PLAIN", "RLE_DICTIONARY"}
     )
+
+
+def test_no_values_precede_the_dictionary_encoded_ones(tmp_path, rng):
+    """Spark misreads such a chunk."""
+    path, _ = write_ours(flat_table(rng, 1500, ["long", "string"]), tmp_path)
+    data, orders = path.read_bytes(), set()
+    for index, pages in (pair for pair in page_indexes(path) if pair[0]):
+        starts = [page[1] for page, all_null in zip(pages, index[1], strict=True) if all_null != 1]
+        uses = [thrift.read(BytesIO(data[start : start + 50]))[5][2] == 8 for start in starts]
+        orders.add(tuple(use for use, _ in itertools.groupby(uses)))
+    assert orders == {(True,), (False,), (True, False)}
 
 
 def test_a_dictionary_that_fills_up_gives_way(tmp_path, rng):
@@ -242,7 +219,7 @@ def test_page_indexes_are_pyarrows(tmp_path, rng):
     ids=itertools.count(),
 )
 def test_long_bounds_are_shortened(tmp_path, kind, value, lower, upper):
-    path, summary = write_ours(table_of({"value": (kind, [value])}), tmp_path)
+    path, summary = write_ours(table_of({"value": (kind, [value] * 2)}), tmp_path, page_rows=1)
     lower, upper = (bound.encode() if isinstance(bound, str) else bound for bound in (lower, upper))
     (stats,), (chunk,), ((index, _),) = summary["columns"], chunks(path), page_indexes(path)
     assert (stats["lower"], stats["upper"]) == (lower and lower.hex(), upper and upper.hex())
@@ -250,7 +227,7 @@ def test_long_bounds_are_shortened(tmp_path, kind, value, lower, upper):
         assert index is None and not chunk.statistics.has_min_max
     else:
         assert (chunk.statistics.min_raw, chunk.statistics.max_raw) == (lower, upper)
-        assert (index[2], index[3]) == ([lower], [upper])
+        assert (index[2], index[3]) == ([lower] * 2, [upper] * 2)
 
 
 @pytest.mark.parametrize(("kind", "code"), [(pa.float32(), "<f"), (pa.float64(), "<d")])
@@ -283,7 +260,7 @@ def test_nan_and_zero_mislead_no_reader(tmp_path, duck, kind, code):
 def test_unbounded_fields_keep_only_their_counts(tmp_path):
     hidden = pa.struct({"text": pa.string()}), [{"text": "secret"}, None]
     table = table_of({"hidden": hidden, "shown": (pa.int64(), [1, 2])})
-    path, summary = write_ours(table, tmp_path, unbounded=[1])
+    path, summary = write_ours(table, tmp_path, page_rows=1, unbounded=[1])
     assert [(stats["nulls"], stats["lower"]) for stats in summary["columns"]] == [
         (1, None),
         (0, "0100000000000000"),

@@ -173,3 +173,12 @@ def assert_same_rows(found, expected):
         if not found[name].equals(expected[name]) or pa.types.is_floating(expected[name].type):
             values = _comparable(found[name].to_pylist())
             assert values == _comparable(expected[name].to_pylist()), name
+
+
+def with_binary_uuids(table):
+    """For the readers that give UUIDs as text."""
+    for place, name in enumerate(table.column_names):
+        if name.startswith("uuid"):
+            values = [text and uuid.UUID(text).bytes for text in table[name].to_pylist()]
+            table = table.set_column(place, name, pa.array(values, pa.uuid()))
+    return table

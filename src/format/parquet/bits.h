@@ -86,11 +86,12 @@ static inline void *scratch_array(struct buf *buf, size_t count, size_t item_siz
     return buf_extend(buf, count * item_size);
 }
 
-/* Copies a short value as one block, with whatever follows it. */
+/* Copies a short value as one block, with whatever follows it. That may overlap `to`. */
 static inline void copy_padded(uint8_t *to, const uint8_t *from, size_t size)
 {
-    if (LIKELY(size <= BUF_PADDING))
-        memcpy(to, from, BUF_PADDING);
+    uint8_t block[32];
+    if (LIKELY(size <= sizeof block))
+        memcpy(to, memcpy(block, from, sizeof block), sizeof block);
     else
         memcpy(to, from, size);
 }

@@ -81,6 +81,13 @@ struct parquet_range parquet_range_of_numbers(enum parquet_physical physical,
     return values->width == 4 ? scan(values, 4, false) : scan(values, 8, false);
 }
 
+/* The first eight bytes as a number, which settles most comparisons. */
+static inline uint64_t start_of(struct slice value)
+{
+    static const uint64_t masks[2] = {UINT64_MAX, 0};
+    return load_be64(value.data) & load_be64((const uint8_t *)masks + 8 - MIN(value.size, 8));
+}
+
 /* Looks no further than a bound can show. `flip` is the sign bit for signed values, or 0. */
 static inline bool sorts_before(struct slice a, struct slice b, uint64_t flip)
 {
@@ -145,12 +152,18 @@ struct parquet_range parquet_range_of_bytes(enum type type, const struct parquet
     uint64_t flip = type == TYPE_DECIMAL ? 1ULL << 63 : 0;
     struct slice least = parquet_value(values, positions ? positions[0] : 0);
     struct slice greatest = least;
+    uint64_t least_start = start_of(least) ^ flip;
+    uint64_t greatest_start = least_start;
     for (size_t i = 1; i < count; i++) {
         struct slice value = parquet_value(values, positions ? positions[i] : i);
-        if (UNLIKELY(sorts_before(value, least, flip)))
+        uint64_t start = start_of(value) ^ flip;
+        if (UNLIKELY(start <= least_start) && sorts_before(value, least, flip)) {
             least = value;
-        else if (UNLIKELY(sorts_before(greatest, value, flip)))
+            least_start = start;
+        } else if (UNLIKELY(start >= greatest_start) && sorts_before(greatest, value, flip)) {
             greatest = value;
+            greatest_start = start;
+        }
     }
     struct parquet_range range = {.found = true,
                                   .lower = bound_from_start(type, least),

@@ -191,7 +191,7 @@ static void put_page_bounds(const struct parquet_chunk *chunk, enum parquet_side
 void parquet_chunk_put_column_index(const struct parquet_chunk *chunk,
                                     const struct parquet_encoder *encoder, struct buf *out)
 {
-    if (!has_bounds(chunk, encoder))
+    if (!has_bounds(chunk, encoder) || chunk->notes.count == 1)
         return;
     struct thrift_writer writer = {.out = out};
     thrift_put_list(&writer, 1, THRIFT_TRUE, chunk->notes.count);

@@ -42,7 +42,8 @@ void parquet_chunk_flush(struct parquet_chunk *chunk, const struct parquet_encod
                          struct parquet_compressor *compressor, int64_t offset, struct buf *out);
 
 /* These describe a flushed chunk. `path` is `depth` names, as items of a Thrift list. A chunk whose
- * bounds cannot be stated gets no column index. */
+ * bounds cannot be stated gets no column index, nor does one of a single page, whose statistics say
+ * the same. */
 void parquet_chunk_put_metadata(const struct parquet_chunk *chunk,
                                 const struct parquet_encoder *encoder, struct slice path,
                                 size_t depth, struct buf *out);

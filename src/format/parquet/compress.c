@@ -4,7 +4,8 @@
 #include <zstd.h>
 
 #define LEVEL 1
-#define PAGE_BYTES_MIN 96 /* below which zstd's own tables outweigh the gain */
+#define PAGE_BYTES_MIN 96   /* below which zstd's own tables outweigh the gain */
+#define SAVING_BYTES_MIN 48 /* that are worth the microseconds of building those tables */
 #define TRIAL_PAGES 32
 
 static ZSTD_CCtx *context_new(enum parquet_effort effort)
@@ -62,7 +63,7 @@ static struct slice make_frame(struct parquet_compressor *compressor, enum parqu
 static enum parquet_effort least_effort(struct parquet_compressor *compressor, struct slice page,
                                         size_t full_bytes)
 {
-    size_t close_enough = full_bytes + full_bytes / 32 + 16;
+    size_t close_enough = full_bytes + full_bytes / 32 + SAVING_BYTES_MIN;
     if (page.size <= close_enough)
         return EFFORT_NONE;
     struct slice coded = make_frame(compressor, EFFORT_CODES_ONLY, page, &compressor->trial);

@@ -117,8 +117,8 @@ static bool prefixes_then_suffixes(struct job *job)
     uint32_t start = 0;
     for (size_t i = 0; i < job->count; i++) {
         struct slice suffix = parquet_value(&suffixes, i);
-        memcpy(to + start, to + (i > 0 ? offsets[i - 1] : 0), prefixes[i]);
-        memcpy(to + start + prefixes[i], suffix.data, suffix.size);
+        copy_padded(to + start, to + (i > 0 ? offsets[i - 1] : 0), prefixes[i]);
+        copy_padded(to + start + prefixes[i], suffix.data, suffix.size);
         offsets[i] = start;
         start += prefixes[i] + (uint32_t)suffix.size;
     }

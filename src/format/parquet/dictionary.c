@@ -1,3 +1,6 @@
+/* Values are looked up 64 at a time, in two passes. The first tries each value's own slot, without
+ * a branch, so that its cache misses overlap. The second takes what is left, in order: collisions
+ * and new values. */
 #include "format/parquet/dictionary.h"
 
 #include "format/parquet/bits.h"
@@ -5,8 +8,8 @@
 #include <stdlib.h>
 
 #define SLOTS_MIN 64
+#define SLOTS_SPARSE (8 * KIB) /* a smaller table is kept emptier, since that costs little */
 #define HEAD_BYTES 16
-#define TAG_MASK 0xffff0000U
 #define FULL (-1)
 
 /* The first bytes of a value, padded with zeros: all of it for most that repeat. */
@@ -20,9 +23,28 @@ struct entry {
     struct head head;
     uint32_t size;
     uint32_t offset; /* in `plain` */
-    uint32_t hash;
-    uint32_t page; /* the last that used it */
 };
+
+/* What a lookup reads, apart from the dictionary so that it can stay in registers. `width` is that
+ * of the numbers, or 0 for byte arrays. */
+struct table {
+    uint64_t seed;
+    size_t width;
+    const uint16_t *slots;
+    size_t mask;
+    const struct entry *entries;
+    const uint8_t *plain;
+};
+
+static inline struct table table_of(const struct parquet_dictionary *dictionary, size_t width)
+{
+    return (struct table){dictionary->seed,
+                          width,
+                          dictionary->slots,
+                          dictionary->slot_count - 1,
+                          (const void *)dictionary->entries.data,
+                          dictionary->plain.data};
+}
 
 static inline uint64_t mix(uint64_t a, uint64_t b)
 {
@@ -30,161 +52,149 @@ static inline uint64_t mix(uint64_t a, uint64_t b)
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-static inline uint32_t hash_number(uint64_t seed, uint64_t number)
-{
-    return (uint32_t)(mix(number ^ seed, 0x9e3779b97f4a7c15ULL) * 0xbf58476d1ce4e5b9ULL >> 32);
-}
-
-static inline struct head head_of(struct slice value)
+SPECIALIZED struct head head_of(struct slice value, size_t width)
 {
     static const uint64_t masks[4] = {UINT64_MAX, UINT64_MAX, 0, 0};
+    if (width > 0)
+        return (struct head){width == 4 ? load_le32(value.data) : load_le64(value.data), 0};
     const uint8_t *mask = (const uint8_t *)masks + HEAD_BYTES - MIN(value.size, HEAD_BYTES);
     return (struct head){load_le64(value.data) & load_le64(mask),
                          load_le64(value.data + 8) & load_le64(mask + 8)};
 }
 
-static inline uint32_t hash_array(uint64_t seed, struct head head, struct slice value)
+SPECIALIZED size_t home_slot(const struct table *table, struct head head, struct slice value)
 {
-    uint64_t other_seed = seed * 0x9e3779b97f4a7c15ULL;
-    uint64_t hash = mix(head.low ^ seed, head.high ^ other_seed) + value.size;
-    for (size_t at = HEAD_BYTES; at < value.size; at += HEAD_BYTES) {
+    uint64_t other_seed = table->seed * 0x9e3779b97f4a7c15ULL;
+    uint64_t hash = mix(head.low ^ table->seed, head.high ^ other_seed);
+    for (size_t at = HEAD_BYTES; table->width == 0 && at < value.size; at += HEAD_BYTES) {
         const uint8_t *part = value.data + MIN(at, value.size - HEAD_BYTES);
-        hash = mix(load_le64(part) ^ seed, load_le64(part + 8) ^ other_seed ^ hash);
+        hash = mix(load_le64(part) ^ table->seed, load_le64(part + 8) ^ other_seed ^ hash);
     }
-    return (uint32_t)(hash * 0xbf58476d1ce4e5b9ULL >> 32);
+    return (hash + value.size) * 0xbf58476d1ce4e5b9ULL >> 40 & table->mask;
 }
 
-static inline bool entry_is(const struct parquet_dictionary *dictionary, const struct entry *entry,
-                            struct head head, struct slice value)
+SPECIALIZED struct slice entry_value(const struct table *table, size_t index)
 {
-    if ((entry->head.low ^ head.low) | (entry->head.high ^ head.high) | (entry->size ^ value.size))
-        return false;
-    return value.size <= HEAD_BYTES ||
-           memcmp(dictionary->plain.data + entry->offset, value.data, value.size) == 0;
+    if (table->width > 0)
+        return slice_of(table->plain + index * table->width, table->width);
+    return slice_of(table->plain + table->entries[index].offset, table->entries[index].size);
 }
 
-static inline struct entry *entries_of(const struct parquet_dictionary *dictionary)
+SPECIALIZED bool entry_is(const struct table *table, size_t index, struct head head,
+                          struct slice value)
 {
-    return (void *)dictionary->entries.data;
+    if (table->width > 0)
+        return head_of(entry_value(table, index), table->width).low == head.low;
+    const struct entry *entry = &table->entries[index];
+    if (value.size > HEAD_BYTES)
+        return entry->head.low == head.low && slice_equal(entry_value(table, index), value);
+    return ((entry->head.low ^ head.low) | (entry->head.high ^ head.high) |
+            (entry->size ^ value.size)) == 0;
 }
 
-SPECIALIZED uint64_t number_at(const uint8_t *numbers, size_t index, size_t width)
-{
-    return width == 4 ? load_le32(numbers + index * 4) : load_le64(numbers + index * 8);
-}
-
-static void place(struct parquet_dictionary *dictionary, uint32_t hash, size_t index)
-{
-    size_t mask = dictionary->slot_count - 1;
-    size_t at = hash & mask;
-    while (dictionary->slots[at] != 0)
-        at = (at + 1) & mask;
-    dictionary->slots[at] = (hash & TAG_MASK) | (uint32_t)(index + 1);
-}
-
-/* `width` is that of the numbers, or 0 for byte arrays. */
-static void grow(struct parquet_dictionary *dictionary, uint64_t seed, size_t width)
+SPECIALIZED void grow(struct parquet_dictionary *dictionary, size_t width)
 {
     free(dictionary->slots);
-    /* Each collision is a mispredicted branch, so a table is kept sparse while that is cheap. */
-    dictionary->slot_count =
-        MAX(SLOTS_MIN, dictionary->slot_count * (dictionary->slot_count < 16 * KIB ? 4 : 2));
+    size_t factor = dictionary->slot_count < SLOTS_SPARSE ? 4 : 2;
+    dictionary->slot_count = MAX(SLOTS_MIN, dictionary->slot_count * factor);
     dictionary->slots = mem_zeroed(dictionary->slot_count, sizeof *dictionary->slots);
+    struct table table = table_of(dictionary, width);
     for (size_t i = 0; i < dictionary->count; i++) {
-        uint32_t hash = width > 0 ? hash_number(seed, number_at(dictionary->plain.data, i, width))
-                                  : entries_of(dictionary)[i].hash;
-        place(dictionary, hash, i);
+        struct slice value = entry_value(&table, i);
+        size_t at = home_slot(&table, head_of(value, width), value);
+        while (table.slots[at] != 0)
+            at = (at + 1) & table.mask;
+        dictionary->slots[at] = (uint16_t)(i + 1);
     }
 }
 
-/* Returns the number of the new entry, or FULL. */
-static int insert(struct parquet_dictionary *dictionary, uint64_t seed, uint32_t hash,
-                  enum parquet_physical physical, struct slice value)
+/* Returns the number of the value's entry, which may be new, or FULL. */
+SPECIALIZED int find(struct parquet_dictionary *dictionary, size_t width, bool with_length,
+                     struct slice value)
 {
+    size_t slots_per_entry = dictionary->slot_count < SLOTS_SPARSE ? 16 : 4;
+    if (UNLIKELY(dictionary->count * slots_per_entry >= dictionary->slot_count))
+        grow(dictionary, width);
+    struct table table = table_of(dictionary, width);
+    struct head head = head_of(value, width);
+    size_t at = home_slot(&table, head, value);
+    for (; table.slots[at] != 0; at = (at + 1) & table.mask) {
+        if (entry_is(&table, table.slots[at] - 1U, head, value))
+            return table.slots[at] - 1;
+    }
     if (dictionary->count == PARQUET_DICTIONARY_ENTRIES_MAX ||
         dictionary->plain.size + value.size > PARQUET_DICTIONARY_BYTES_MAX)
         return FULL;
-    bool is_array = physical >= PARQUET_BYTE_ARRAY;
-    if (physical == PARQUET_BYTE_ARRAY)
+    if (with_length)
         buf_put_le32(&dictionary->plain, (uint32_t)value.size);
-    if (is_array) {
-        struct entry entry = {head_of(value), (uint32_t)value.size,
-                              (uint32_t)dictionary->plain.size, hash, 0};
+    if (width == 0) {
+        struct entry entry = {head, (uint32_t)value.size, (uint32_t)dictionary->plain.size};
         buf_put(&dictionary->entries, &entry, sizeof entry);
     }
-    buf_put_slice(&dictionary->plain, value);
-    place(dictionary, hash, dictionary->count++);
-    if (dictionary->count * 4 > dictionary->slot_count)
-        grow(dictionary, seed, is_array ? 0 : value.size);
+    copy_padded(buf_extend(&dictionary->plain, value.size), value.data, value.size);
+    dictionary->slots[at] = (uint16_t)++dictionary->count;
     return (int)dictionary->count - 1;
 }
 
-SPECIALIZED int find_number(struct parquet_dictionary *dictionary, uint64_t seed,
-                            const uint8_t *value, size_t width)
+SPECIALIZED struct slice value_at(const struct parquet_values *values, size_t index, size_t width)
 {
-    uint64_t number = number_at(value, 0, width);
-    uint32_t hash = hash_number(seed, number);
-    for (size_t at = hash;; at++) {
-        uint32_t slot = dictionary->slots[at & (dictionary->slot_count - 1)];
-        if (UNLIKELY(slot == 0))
-            return insert(dictionary, seed, hash, PARQUET_INT64, slice_of(value, width));
-        size_t index = (slot & ~TAG_MASK) - 1;
-        if (LIKELY(number_at(dictionary->plain.data, index, width) == number))
-            return (int)index;
-    }
+    return width > 0 ? slice_of(values->data + index * width, width) : parquet_value(values, index);
 }
 
-SPECIALIZED bool add_numbers(struct parquet_dictionary *dictionary, uint64_t seed,
-                             const struct parquet_values *values, size_t width, uint16_t *indexes)
+/* Returns a bit for each of the `count` values from `first` that is not in its own slot. */
+SPECIALIZED uint64_t try_home_slots(struct table table, struct parquet_values values, size_t first,
+                                    size_t count, uint16_t *restrict indexes)
 {
-    for (size_t i = 0; i < values->count; i++) {
-        int index = find_number(dictionary, seed, values->data + i * width, width);
-        if (UNLIKELY(index == FULL))
-            return false;
+    uint64_t missed = 0;
+    for (size_t i = first; i < first + count; i++) {
+        struct slice value = value_at(&values, i, table.width);
+        struct head head = head_of(value, table.width);
+        size_t slot = table.slots[home_slot(&table, head, value)];
+        size_t index = slot - (slot > 0);
         indexes[i] = (uint16_t)index;
+        missed = missed >> 1 | (uint64_t)!entry_is(&table, index, head, value) << 63;
+    }
+    return missed >> (64 - count);
+}
+
+SPECIALIZED bool add_scattered(struct parquet_dictionary *dictionary, struct parquet_values values,
+                               size_t width, uint16_t *indexes)
+{
+    for (size_t first = 0; first < values.count; first += 64) {
+        size_t count = MIN(values.count - first, 64);
+        uint64_t missed = dictionary->count == 0 ? bits_lowest(count)
+                                                 : try_home_slots(table_of(dictionary, width),
+                                                                  values, first, count, indexes);
+        for (; missed != 0; missed &= missed - 1) {
+            size_t at = first + (size_t)__builtin_ctzll(missed);
+            int index =
+                find(dictionary, width, values.offsets != NULL, value_at(&values, at, width));
+            if (index == FULL)
+                return false;
+            indexes[at] = (uint16_t)index;
+        }
     }
     return true;
 }
 
-static inline int find_array(struct parquet_dictionary *dictionary, uint64_t seed,
-                             enum parquet_physical physical, struct slice value)
+/* Looks up only the byte arrays that differ from the one before. */
+static bool add_runs(struct parquet_dictionary *dictionary, const struct parquet_values *values,
+                     struct parquet_lookup *lookup)
 {
-    struct head head = head_of(value);
-    uint32_t hash = hash_array(seed, head, value);
-    for (size_t at = hash;; at++) {
-        uint32_t slot = dictionary->slots[at & (dictionary->slot_count - 1)];
-        if (UNLIKELY(slot == 0))
-            return insert(dictionary, seed, hash, physical, value);
-        size_t index = (slot & ~TAG_MASK) - 1;
-        if (LIKELY(((slot ^ hash) & TAG_MASK) == 0 &&
-                   entry_is(dictionary, &entries_of(dictionary)[index], head, value)))
-            return (int)index;
-    }
-}
-
-/* With `in_runs`, a value is first compared with the one before, which spares it the hash. */
-SPECIALIZED bool add_arrays(struct parquet_dictionary *dictionary, uint64_t seed,
-                            enum parquet_physical physical, struct parquet_values values,
-                            bool in_runs, struct parquet_lookup *lookup)
-{
-    uint32_t page = ++dictionary->page;
-    size_t first_count = 0;
-    for (size_t i = 0; i < values.count; i++) {
-        struct slice value = parquet_value(&values, i);
-        if (in_runs && i > 0 && slice_equal(value, parquet_value(&values, i - 1))) {
-            lookup->indexes[i] = lookup->indexes[i - 1];
-            continue;
+    int index = FULL;
+    struct slice last = SLICE_NULL;
+    lookup->position_count = 0;
+    for (size_t i = 0; i < values->count; i++) {
+        struct slice value = parquet_value(values, i);
+        if (i == 0 || !slice_equal(value, last)) {
+            index = find(dictionary, 0, values->offsets != NULL, value);
+            if (index == FULL)
+                return false;
+            last = value;
+            lookup->positions[lookup->position_count++] = (uint32_t)i;
         }
-        int index = find_array(dictionary, seed, physical, value);
-        if (UNLIKELY(index == FULL))
-            return false;
-        struct entry *entry = &entries_of(dictionary)[index];
         lookup->indexes[i] = (uint16_t)index;
-        lookup->firsts[first_count] = (uint32_t)i;
-        first_count += entry->page != page;
-        entry->page = page;
     }
-    lookup->first_count = first_count;
     return true;
 }
 
@@ -199,22 +209,42 @@ static bool comes_in_runs(const struct parquet_values *values)
         size_t at = i * (values->count - 1) / SAMPLES;
         repeats += slice_equal(parquet_value(values, at), parquet_value(values, at + 1));
     }
-    return repeats >= SAMPLES * 3 / 4;
+    return repeats >= SAMPLES * 7 / 8;
 }
 
-bool parquet_dictionary_add(struct parquet_dictionary *dictionary, uint64_t seed,
-                            enum parquet_physical physical, const struct parquet_values *values,
-                            struct parquet_lookup *lookup)
+/* One position for each entry in use, if there are few enough entries to make that quicker. */
+static void note_positions(size_t entry_count, size_t value_count, struct parquet_lookup *lookup)
 {
-    if (dictionary->slots == NULL) {
-        ASSERT(dictionary->count == 0);
-        grow(dictionary, seed, 0);
+    uint32_t *positions = lookup->positions;
+    if (entry_count > value_count) {
+        *lookup = (struct parquet_lookup){lookup->indexes, NULL, value_count};
+        return;
     }
+    memset(positions, 0, entry_count * sizeof *positions);
+    for (size_t i = 0; i < value_count; i++)
+        positions[lookup->indexes[i]] = (uint32_t)i + 1;
+    size_t count = 0;
+    for (size_t i = 0; i < entry_count; i++) {
+        uint32_t after = positions[i];
+        positions[count] = after - 1;
+        count += after > 0;
+    }
+    lookup->position_count = count;
+}
+
+bool parquet_dictionary_add(struct parquet_dictionary *dictionary, enum parquet_physical physical,
+                            const struct parquet_values *values, struct parquet_lookup *lookup)
+{
+    ASSERT(dictionary->slots != NULL || dictionary->count == 0);
     if (physical < PARQUET_BYTE_ARRAY)
-        return values->width == 4 ? add_numbers(dictionary, seed, values, 4, lookup->indexes)
-                                  : add_numbers(dictionary, seed, values, 8, lookup->indexes);
-    return comes_in_runs(values) ? add_arrays(dictionary, seed, physical, *values, true, lookup)
-                                 : add_arrays(dictionary, seed, physical, *values, false, lookup);
+        return values->width == 4 ? add_scattered(dictionary, *values, 4, lookup->indexes)
+                                  : add_scattered(dictionary, *values, 8, lookup->indexes);
+    if (comes_in_runs(values))
+        return add_runs(dictionary, values, lookup);
+    if (!add_scattered(dictionary, *values, 0, lookup->indexes))
+        return false;
+    note_positions(dictionary->count, values->count, lookup);
+    return true;
 }
 
 void parquet_dictionary_seal(struct parquet_dictionary *dictionary, size_t count, size_t bytes)

@@ -9,26 +9,28 @@
 /* Reading one page means reading its whole dictionary. */
 #define PARQUET_DICTIONARY_BYTES_MAX (2 * MIB)
 
-/* A zeroed struct is empty. */
+/* A zeroed struct is empty, and needs a random seed before its first value. */
 struct parquet_dictionary {
+    uint64_t seed;
     struct buf plain; /* the dictionary page */
     size_t count;
     struct buf entries;
-    uint32_t *slots; /* 0, or the hash's upper half and then the entry's number + 1 */
+    uint16_t *slots; /* 0, or an entry's number + 1 */
     size_t slot_count;
-    uint32_t page; /* counts the calls */
 };
 
 /* One page's values as numbers of entries. */
 struct parquet_lookup {
     uint16_t *indexes; /* the caller's, with room for each value */
-    uint32_t *firsts;  /* likewise; for byte arrays, a position of each distinct value */
-    size_t first_count;
+    /* Likewise. For byte arrays it ends up with a position of every distinct value, or is set to
+     * NULL, which stands for all positions. */
+    uint32_t *positions;
+    size_t position_count;
 };
 
 /* Looks values up and adds the new ones. False if they do not fit, after which the dictionary can
  * only be sealed. Not for booleans. */
-MUST_USE bool parquet_dictionary_add(struct parquet_dictionary *dictionary, uint64_t seed,
+MUST_USE bool parquet_dictionary_add(struct parquet_dictionary *dictionary,
                                      enum parquet_physical physical,
                                      const struct parquet_values *values,
                                      struct parquet_lookup *lookup);

@@ -4,11 +4,13 @@
 #include "format/parquet/delta.h"
 #include "format/parquet/rle.h"
 
-/* Fewer values do not repay the headers of a dictionary or of deltas. */
+/* Fewer values do not repay the header of deltas. */
 #define VALUES_MIN 16
 
 /* The values that a dictionary's entries are expected to serve. */
 #define CHUNK_VALUES_EXPECTED ((size_t)128 * 1024)
+
+#define TAIL_DRAWS_MIN 1500
 
 /* Costs are in sixteenths of a bit for each value. */
 #define BIT_COST ((size_t)16)
@@ -103,6 +105,7 @@ static enum parquet_encoding put_direct(enum parquet_physical physical,
                                         struct parquet_scratch *scratch)
 {
     if (values->count >= VALUES_MIN && physical == PARQUET_BYTE_ARRAY) {
+
         put_lengths_then_bytes(values, scratch);
         return PARQUET_DELTA_LENGTH;
     }
@@ -126,16 +129,29 @@ static void sample_delta_cost(struct parquet_encoder *encoder, const struct parq
     scratch->body.size = start;
 }
 
+/* Where a few values are frequent and the rest hardly repeat, the number of entries to expect grows
+ * with the draws. Such a dictionary would only fill up. */
+static bool has_endless_tail(struct parquet_encoder *encoder, size_t entries)
+{
+    size_t draws = encoder->values_looked_up;
+    if (draws < MAX(TAIL_DRAWS_MIN, 4 * encoder->estimate_draws))
+        return false;
+    bool doubled = encoder->estimate > 0 && entries > 2 * encoder->estimate;
+    encoder->estimate = entries;
+    encoder->estimate_draws = draws;
+    return doubled && encoder->dictionary.count > draws * 2 / 3;
+}
+
 /* The first page of a column with 10,000 distinct values is nearly all new, and yet a dictionary
  * pays. So this goes by the entries to expect: n draws from N values repeat about n²/2N times. */
-static bool dictionary_pays(const struct parquet_encoder *encoder)
+static bool dictionary_pays(struct parquet_encoder *encoder)
 {
     const struct parquet_dictionary *dictionary = &encoder->dictionary;
     size_t draws = encoder->values_looked_up;
     size_t repeats = draws - dictionary->count;
     size_t entries = MAX(dictionary->count, draws * dictionary->count / (2 * repeats + 2));
     size_t entry_bytes = dictionary->plain.size / dictionary->count;
-    if (entries > PARQUET_DICTIONARY_ENTRIES_MAX ||
+    if (has_endless_tail(encoder, entries) || entries > PARQUET_DICTIONARY_ENTRIES_MAX ||
         entries * entry_bytes > 2 * PARQUET_DICTIONARY_BYTES_MAX)
         return false;
     size_t plain_cost = entry_bytes * BYTE_COST / 2; /* once compressed */
@@ -144,23 +160,25 @@ static bool dictionary_pays(const struct parquet_encoder *encoder)
     return index_cost + entries * plain_cost / MAX(draws, CHUNK_VALUES_EXPECTED) <= direct_cost;
 }
 
-/* Once this fails for a page that it has tried, it fails for the rest of the chunk. */
+/* A chunk uses its dictionary from its first value on, and never returns to it: Spark's own reader
+ * would take the values before a dictionary-encoded page for indexes. */
 static bool try_dictionary(struct parquet_encoder *encoder, const struct parquet_values *values,
                            const struct parquet_range *range, struct parquet_scratch *scratch,
                            struct parquet_lookup *lookup)
 {
     enum parquet_physical physical = encoder->storage.physical;
-    if (physical == PARQUET_BOOLEAN || encoder->dictionary_sealed ||
-        encoder->values_seen < VALUES_MIN)
+    if (physical == PARQUET_BOOLEAN || encoder->dictionary_sealed)
         return false;
     if (is_integer(physical))
         sample_delta_cost(encoder, values, range, scratch);
     encoder->values_looked_up += values->count;
     lookup->indexes = scratch_array(&scratch->indexes, values->count, sizeof *lookup->indexes);
-    lookup->firsts = scratch_array(&scratch->positions, values->count, sizeof *lookup->firsts);
+    lookup->positions =
+        scratch_array(&scratch->positions, values->count, sizeof *lookup->positions);
+    encoder->dictionary.seed = scratch->seed;
     size_t count = encoder->dictionary.count;
     size_t bytes = encoder->dictionary.plain.size;
-    if (parquet_dictionary_add(&encoder->dictionary, scratch->seed, physical, values, lookup) &&
+    if (parquet_dictionary_add(&encoder->dictionary, physical, values, lookup) &&
         (encoder->dictionary.count == count || dictionary_pays(encoder)))
         return true;
     parquet_dictionary_seal(&encoder->dictionary, count, bytes);
@@ -185,18 +203,18 @@ static void put_values(struct parquet_encoder *encoder, const struct parquet_val
         body->range = parquet_range_of_numbers(physical, values);
     else
         ASSERT(parquet_values_bytes(values).size <= PARQUET_PAGE_BYTES_MAX);
-    encoder->values_seen += values->count;
+
     struct parquet_lookup lookup;
     if (try_dictionary(encoder, values, &body->range, scratch, &lookup)) {
         body->encoding =
             put_indexes(&encoder->dictionary, lookup.indexes, values->count, &scratch->body);
     } else {
         body->encoding = put_direct(physical, values, &body->range, scratch);
-        lookup = (struct parquet_lookup){.first_count = values->count};
+        lookup = (struct parquet_lookup){.position_count = values->count};
     }
     if (physical >= PARQUET_BYTE_ARRAY && encoder->bounded)
-        body->range =
-            parquet_range_of_bytes(encoder->field->type, values, lookup.firsts, lookup.first_count);
+        body->range = parquet_range_of_bytes(encoder->field->type, values, lookup.positions,
+                                             lookup.position_count);
 }
 
 struct parquet_body parquet_encode(struct parquet_encoder *encoder, struct parquet_scratch *scratch,

@@ -25,9 +25,11 @@ struct parquet_encoder {
 
     struct parquet_dictionary dictionary;
     bool dictionary_sealed;
-    size_t values_seen;
+
     size_t values_looked_up;
-    size_t delta_cost; /* of an integer in a recent page */
+    size_t estimate;       /* of the entries to expect, after */
+    size_t estimate_draws; /* this many values were looked up */
+    size_t delta_cost;     /* of an integer in a recent page */
 };
 
 struct parquet_body {
