@@ -16,16 +16,6 @@ static int compare_names(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-/* A topic can have its tables switched off. */
-static bool table_exists(struct topics *topics, const char *table_namespace, const char *name)
-{
-    enum table_view view;
-    struct topic *topic = topics_find_table(topics, table_namespace, name, &view);
-    if (topic)
-        topic_release(topic);
-    return topic != NULL;
-}
-
 static bool is_view_namespace(const char *name)
 {
     for (enum table_view view = TABLE_MERGED; view <= TABLE_COLD; view++) {
@@ -45,8 +35,7 @@ static name_list find_tables(struct topics *topics, const char *table_namespace,
     for (size_t i = 0; i < list.count; i++) {
         const struct topic_identity *identity = topic_identity(list.items[i]);
         const char *name = flat ? identity->flat_name : identity->table_name;
-        if ((flat || strcmp(identity->table_namespace, table_namespace) == 0) &&
-            table_exists(topics, table_namespace, name))
+        if (flat || strcmp(identity->table_namespace, table_namespace) == 0)
             VEC_PUSH(&names, arena_text(arena, slice_of_text(name)));
     }
     topic_list_free(&list);
@@ -78,11 +67,8 @@ static json_t *namespaces_json(struct topics *topics)
     for (enum table_view view = TABLE_MERGED; view <= TABLE_COLD; view++)
         VEC_PUSH(&names, topic_view_namespace(view));
     struct topic_list list = topics_list(topics);
-    for (size_t i = 0; i < list.count; i++) {
-        const struct topic_identity *identity = topic_identity(list.items[i]);
-        if (table_exists(topics, identity->table_namespace, identity->table_name))
-            VEC_PUSH(&names, identity->table_namespace);
-    }
+    for (size_t i = 0; i < list.count; i++)
+        VEC_PUSH(&names, topic_identity(list.items[i])->table_namespace);
     VEC_SORT(&names, compare_names);
     json_t *json = json_array();
     for (size_t i = 0; i < names.count; i++) {

@@ -191,22 +191,12 @@ static bool list_files(struct listing *listing, const struct folder *folder, str
     return ok || err->code == ERROR_NOT_FOUND; /* the topic was deleted meanwhile */
 }
 
-static bool has_table(struct topics *topics, const struct folder *folder)
-{
-    enum table_view view;
-    struct topic *found = topics_find_table(topics, topic_view_namespace(folder->view),
-                                            topic_identity(folder->topic)->flat_name, &view);
-    if (found)
-        topic_release(found);
-    return found != NULL;
-}
-
 static bool list_folder(struct listing *listing, const struct folder *folder, struct error *err)
 {
     const char *prefix = folder->prefix;
     bool overlaps = starts_with(prefix, listing->prefix) || starts_with(listing->prefix, prefix);
     bool passed = strncmp(prefix, listing->after, strlen(prefix)) < 0;
-    if (!overlaps || passed || !has_table(listing->topics, folder) || roll_up(listing, prefix))
+    if (!overlaps || passed || roll_up(listing, prefix))
         return true;
     return list_files(listing, folder, err);
 }
