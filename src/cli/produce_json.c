@@ -1,6 +1,7 @@
 /* JSON input. A record is a value's own bytes, without the white space around them. */
 #include "cli/produce_input.h"
 
+#include "base/text.h"
 #include "format/json/scan.h"
 
 #include <inttypes.h>
@@ -59,12 +60,38 @@ static bool looks_like_csv(struct slice text)
     return false;
 }
 
+/* What people take for JSON, named better than a scanner can. */
+static const char *name_problem(struct slice text, size_t position, const char *problem)
+{
+    static const char *const known[][2] = {
+        {"NaN", "NaN is not a JSON number; write null"},
+        {"Infinity", "Infinity is not a JSON number; write null"},
+        {"-Infinity", "Infinity is not a JSON number; write null"},
+        {"//", "JSON has no comments"},
+        {"/*", "JSON has no comments"},
+        {"#", "JSON has no comments"},
+        {"```", "a Markdown code fence"},
+        {"'", "strings need double quotes"},
+    };
+    struct slice rest = slice_from(text, position);
+    for (size_t i = 0; i < ARRAY_COUNT(known); i++) {
+        if (slice_starts_with(rest, slice_of_text(known[i][0])))
+            return known[i][1];
+    }
+    struct slice before = text_trim(slice_part(text, 0, position));
+    bool after_comma = before.size > 0 && before.data[before.size - 1] == ',';
+    if (after_comma && rest.size > 0 && is_one_of(rest.data[0], "}]"))
+        return "a comma follows the last item";
+    return problem;
+}
+
 /* The fault lies `position` bytes into the rest. */
 static enum input_result refuse(struct input *input, size_t position, const char *problem,
                                 struct error *err)
 {
     bool is_csv = input->state == AMONG_VALUES && looks_like_csv(input_rest(input));
     uint64_t first_line = input->line;
+    problem = name_problem(input_rest(input), position, problem);
     input_use(input, position);
     if (input->line == first_line)
         error_set(err, ERROR_INVALID, "bad JSON: %s", problem);
@@ -166,6 +193,10 @@ static enum input_result next_json(struct input *input, struct input_record *out
                 return refuse(input, 0, "expected a comma or ] after the element", err);
             input->state = byte == ',' ? AT_ELEMENT : AFTER_ARRAY;
             break;
+        case AT_ELEMENT:
+            if (byte == ']')
+                return refuse(input, 0, "a comma follows the last item", err);
+            return read_value(input, out, err);
         case AFTER_ARRAY:
             return refuse_second_value(input, 0, err);
         default:

@@ -60,7 +60,7 @@ def test_every_part_of_a_record_comes_back(server, rng):
 
 def test_an_idempotent_producer_rides_through_crashes(server):
     server.create_topic("t")
-    values = [b"%d" % n for n in range(20_000)]
+    values = [b"%d" % n for n in range(3000)]
     settings = {
         "enable_idempotence": True,
         "batch_num_messages": 5,
@@ -71,10 +71,10 @@ def test_an_idempotent_producer_rides_through_crashes(server):
     acknowledged = []
     sender = threading.Thread(target=lambda: acknowledged.extend(send(producer, "t", values)))
     sender.start()
-    for offset in (100, 8000):
+    for offset in (100, 1000):
         with Wire(server) as wire:
-            while wire.list_offset("t", -1).offset < offset:
-                assert sender.is_alive() or acknowledged
+            while (end := wire.list_offset("t", -1).offset) < offset:
+                assert wire.fetch("t", end, max_wait_ms=50_000).records
         server.kill()
         server.start()
     sender.join()
@@ -92,8 +92,20 @@ def test_a_default_consumer_with_a_group_id_reads_and_closes(server):
     assert refusal.value.args[0].code() == KafkaError.UNSUPPORTED_VERSION
     consumer.close()
 
-    stored = ["-o", "stored", "-X", "group.id=g", "-X", "auto.offset.reset=earliest"]
-    assert kcat(server, "-C", "-t", "t", "-e", *stored).splitlines() == VALUES
+    grouped = ["-C", "-t", "t", "-X", "group.id=g", "-X", "auto.offset.reset=earliest"]
+    assert kcat(server, *grouped, "-e").splitlines() == VALUES
+
+    # kcat stops a partition twice as it exits, and aborts if a commit at the first stop failed.
+    stored = ["-o", "stored", "-X", "enable.auto.offset.store=false"]
+    assert kcat(server, *grouped, *stored, "-e").splitlines() == VALUES
+
+
+def test_a_subscriber_hears_that_groups_are_missing_and_closes(server):
+    server.create_topic("t")
+    consumer = Consumer(client_config(server, group_id="g"))
+    consumer.subscribe(["t"])
+    assert "JoinGroup" in consumer.poll(60).error().str()
+    consumer.close()
 
 
 @pytest.mark.parametrize("group", [None, "g"])

@@ -83,6 +83,10 @@ def test_a_partition_can_be_chosen(shared):
         (b"id,name\n1,a\n", "stdin:1: the input looks like CSV"),
         (b"[1]\n[2]\n", "stdin:2: more follows the array"),
         (b'\n{"a":1},\n{"a":2}\n', "stdin:2: bad JSON: a comma follows"),
+        (b'{"a": NaN}', "NaN is not a JSON number"),
+        (b'{"a": -Infinity}', "Infinity is not a JSON number"),
+        (b'{"a": [1, ]}', "a comma follows the last item"),
+        (b"// rows\n{}", "JSON has no comments"),
         (b'{"a":"\xe9"}\n', "UTF-8"),
     ],
 )
