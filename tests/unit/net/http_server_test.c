@@ -322,6 +322,21 @@ static void oversized_and_malformed_heads_end_one_connection(void **state)
     check_reply(ask(site, "GET /echo/a", ""), 200, "a|");
 }
 
+static void a_request_that_is_cut_short_frees_its_connection(void **state)
+{
+    static const char *const starts[] = {"GET /ec",
+                                         "POST /json HTTP/1.1\r\nContent-Length: 9\r\n\r\n{"};
+    for (size_t i = 0; i < ARRAY_COUNT(starts); i++) {
+        /* MSG_MORE holds the bytes back, so that they arrive together with the end. */
+        int fd = send_raw(*state, "");
+        assert_int_equal(send(fd, starts[i], strlen(starts[i]), MSG_MORE), strlen(starts[i]));
+        shutdown(fd, SHUT_WR);
+        char byte;
+        assert_int_equal(read(fd, &byte, 1), 0);
+        close(fd);
+    }
+}
+
 static void one_connection_serves_pipelined_requests_in_order(void **state)
 {
     const char *reply = receive(*state, send_raw(*state, "GET /echo/one HTTP/1.1\r\n\r\n"
@@ -551,6 +566,7 @@ int main(void)
         SITE_TEST(a_body_past_the_limit_is_refused_with_the_reason),
         SITE_TEST(bodies_in_progress_share_one_limit),
         SITE_TEST(oversized_and_malformed_heads_end_one_connection),
+        SITE_TEST(a_request_that_is_cut_short_frees_its_connection),
         SITE_TEST(one_connection_serves_pipelined_requests_in_order),
         SITE_TEST(a_foreign_page_cannot_write_or_rebind),
         SITE_TEST(an_advertised_url_is_the_base_and_an_origin),
