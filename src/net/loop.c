@@ -2,22 +2,34 @@
 
 #include "base/thread.h"
 
+#include <errno.h>
+#include <sched.h>
 #include <semaphore.h>
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 #include <uv.h>
 
 struct loop {
     uv_loop_t uv;
-    uv_async_t bell;
     pthread_t thread;
+
+    /* Not a uv_async_t: before libuv 1.45 the loop spins until the sender's system call has
+     * returned, and on a busy machine waking the loop is what takes the sender's processor away. */
+    int bell_fd;
+    uv_poll_t bell;
+    atomic_int ringers; /* senders that have yet to ring */
 
     pthread_mutex_t lock;
     struct list mailbox;
 };
 
-static void deliver_mail(uv_async_t *bell)
+static void deliver_mail(uv_poll_t *bell, int status, int events)
 {
     struct loop *loop = bell->data;
+    eventfd_t rings;
+    eventfd_read(loop->bell_fd, &rings);
 
     /* Only what is there now, so that a stream of mail cannot starve the sockets. */
     struct list taken;
@@ -45,14 +57,17 @@ static void *run_loop(void *argument)
 bool loop_open(const char *name, struct loop **out, struct error *err)
 {
     struct loop *loop = mem_zeroed(1, sizeof *loop);
-    int failure = uv_loop_init(&loop->uv);
+    loop->bell_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    int failure = loop->bell_fd < 0 ? errno : -uv_loop_init(&loop->uv);
     if (failure != 0) {
+        if (loop->bell_fd >= 0)
+            close(loop->bell_fd);
         free(loop);
-        return FAIL_SYSTEM(err, -failure, "cannot start an event loop");
+        return FAIL_SYSTEM(err, failure, "cannot start an event loop");
     }
-    /* It shares a descriptor that the loop has opened already, so it cannot fail. */
-    failure = uv_async_init(&loop->uv, &loop->bell, deliver_mail);
+    failure = uv_poll_init(&loop->uv, &loop->bell, loop->bell_fd);
     ASSERT(failure == 0);
+    uv_poll_start(&loop->bell, UV_READABLE, deliver_mail);
     loop->bell.data = loop;
     pthread_mutex_init(&loop->lock, NULL);
     list_init(&loop->mailbox);
@@ -63,13 +78,16 @@ bool loop_open(const char *name, struct loop **out, struct error *err)
 
 void loop_send(struct loop *loop, struct mail *mail)
 {
-    /* The bell rings under the lock, because this mail may be the last thing that the loop waits
-     * for before it is freed. */
     pthread_mutex_lock(&loop->lock);
-    if (list_empty(&loop->mailbox))
-        uv_async_send(&loop->bell);
+    bool must_ring = list_empty(&loop->mailbox);
+    if (must_ring)
+        atomic_fetch_add(&loop->ringers, 1);
     list_append(&loop->mailbox, &mail->link);
     pthread_mutex_unlock(&loop->lock);
+    if (must_ring) {
+        eventfd_write(loop->bell_fd, 1);
+        atomic_fetch_sub(&loop->ringers, 1);
+    }
 }
 
 struct call {
@@ -114,6 +132,9 @@ void loop_close(struct loop *loop)
     loop_call(loop, let_end, loop);
     pthread_join(loop->thread, NULL);
     ASSERT(list_empty(&loop->mailbox));
+    while (atomic_load(&loop->ringers) > 0)
+        sched_yield(); /* the last mail can be delivered before its sender has returned */
+    close(loop->bell_fd);
     int failure = uv_loop_close(&loop->uv);
     ASSERT(failure == 0);
     pthread_mutex_destroy(&loop->lock);

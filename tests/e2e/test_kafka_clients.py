@@ -95,9 +95,10 @@ def test_a_default_consumer_with_a_group_id_reads_and_closes(server):
     grouped = ["-C", "-t", "t", "-X", "group.id=g", "-X", "auto.offset.reset=earliest"]
     assert kcat(server, *grouped, "-e").splitlines() == VALUES
 
-    # kcat stops a partition twice as it exits, and aborts if a commit at the first stop failed.
-    stored = ["-o", "stored", "-X", "enable.auto.offset.store=false"]
-    assert kcat(server, *grouped, *stored, "-e").splitlines() == VALUES
+    # Here kcat commits as it exits, whatever its settings, and aborts when that is refused.
+    command = ["kcat", "-b", server.kafka, *grouped, "-o", "stored", "-e", "-u"]
+    done = subprocess.run(command, capture_output=True, timeout=60, cwd=server.folder)
+    assert done.stdout.splitlines() == VALUES
 
 
 def test_a_subscriber_hears_that_groups_are_missing_and_closes(server):

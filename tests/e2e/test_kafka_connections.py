@@ -1,6 +1,7 @@
 """What happens across requests: order, long polls, restarts, and clients that misbehave."""
 
 import contextlib
+import os
 import select
 import socket
 import struct
@@ -102,6 +103,28 @@ def test_a_long_poll_ends_when_its_topic_is_deleted(server, wire):
     assert unanswered(wire)
     server.run("topic", "delete", "t", "--yes")
     assert wire.receive().responses[0].partitions[0].error_code == 3
+
+
+def test_a_replay_that_hangs_holds_up_no_other_connection(server, wire):
+    wire.produce("t", batch([b"cold"]))
+    server.flush("t")
+    server.restart()
+    (path,) = (server.data / "warehouse").rglob("*.parquet")
+    path.unlink()
+    os.mkfifo(path)  # opening it waits for a writer
+    with Wire(server) as replayer, Wire(server) as other:
+        replayer.send("Fetch", 12, **fetch_fields("t", {0: 0}))
+        try:
+            assert unanswered(replayer)
+            assert other.produce("t", batch([b"hot"])).base_offset == 1
+            assert records_in(other.fetch("t", 1).records) == [(1, b"hot")]
+            assert unanswered(replayer)
+        finally:
+            writer = os.open(path, os.O_RDWR)
+        failed = replayer.receive().responses[0].partitions[0]
+        os.close(writer)
+    assert failed.error_code in (2, 56) and failed.records == b""
+    assert path.name in server.log()
 
 
 def test_stopping_answers_a_long_poll_and_keeps_what_it_acknowledged(server, wire):
