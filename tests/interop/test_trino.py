@@ -79,12 +79,16 @@ def plain(value, signature):
     return value.replace(" UTC", "Z") if kind.startswith("timestamp") else value
 
 
-def query(url, sql):
+def query(url, sql, tries=60):
     request = Request(f"{url}/v1/statement", sql.encode(), {"X-Trino-User": "tests"})
     rows = []
     while request:
         with urlopen(request, timeout=120) as response:
             page = json.load(response)
+        # For some seconds after it has started, Trino has yet to discover its own node.
+        if tries and page.get("error", {}).get("errorName") == "NO_NODES_AVAILABLE":
+            time.sleep(1)
+            return query(url, sql, tries - 1)
         assert "error" not in page, page["error"]["message"]
         for row in page.get("data", []):
             cells = zip(page["columns"], row, strict=True)
