@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 import pytest
 from pyiceberg.io.pyarrow import pyarrow_to_schema, schema_to_pyarrow
 from pyiceberg.schema import assign_fresh_schema_ids
+from pyspark import SparkContext
 from pyspark.sql import SparkSession
 
 from harness import jvm
@@ -38,6 +39,11 @@ def spark():
     }
     with SparkSession.builder.master("local[1]").config(map=settings).getOrCreate() as session:
         yield session
+    # A class path counts only when the JVM starts, so the next session must get one of its own.
+    gateway, SparkContext._gateway, SparkContext._jvm = SparkContext._gateway, None, None
+    gateway.shutdown()
+    gateway.proc.stdin.close()
+    gateway.proc.wait(60)
 
 
 def as_iceberg_table(spark, rows, folder):

@@ -113,7 +113,8 @@ SPECIALIZED int find(struct parquet_dictionary *dictionary, size_t width, bool w
                      struct slice value)
 {
     size_t slots_per_entry = dictionary->slot_count < SLOTS_SPARSE ? 16 : 4;
-    if (UNLIKELY(dictionary->count * slots_per_entry >= dictionary->slot_count))
+    if (UNLIKELY(!dictionary->slots ||
+                 dictionary->count * slots_per_entry >= dictionary->slot_count))
         grow(dictionary, width);
     struct table table = table_of(dictionary, width);
     struct head head = head_of(value, width);

@@ -4,7 +4,8 @@
  *
  * A row group has a chunk for each leaf: perhaps a dictionary page, then one data page for each
  * call of parquet_write(). The same calls give the same bytes on any processor, with one version
- * of libzstd. Nothing here fails: the columns are ours, and already checked. One thread at a time.
+ * of libzstd. Nothing here fails: the columns are ours, already checked, and within limits.h. One
+ * thread at a time.
  */
 #pragma once
 
@@ -60,7 +61,8 @@ void parquet_write(struct parquet_writer *writer, const struct column *const *co
 /* Roughly the encoded bytes that wait for the end of the row group, and are not yet in `out`. */
 size_t parquet_writer_pending_bytes(const struct parquet_writer *writer);
 
-/* Roughly all the memory that the writer holds. Takes time in proportion to the leaves. */
+/* Roughly all the memory that the writer holds, which dictionaries of short strings can take to a
+ * few times the pending bytes. Takes time in proportion to the leaves. */
 size_t parquet_writer_memory(const struct parquet_writer *writer);
 
 /* Ends the file. Only parquet_writer_close() may follow. */
