@@ -98,6 +98,14 @@ def test_a_long_poll_waits_for_min_bytes_or_for_its_time(server, wire):
     assert wire.fetch("t", 2, max_wait_ms=50).records == b""
 
 
+def test_a_long_poll_gives_way_to_a_request_behind_it(wire):
+    wire.send("Fetch", 12, **fetch_fields("t", {0: 0}, **FOREVER))
+    assert unanswered(wire)
+    wire.send("Produce", 9, **produce_fields("t", batch([b"x"])))
+    assert fetched(wire) == [[]]
+    assert wire.receive().responses[0].partition_responses[0].base_offset == 0
+
+
 def test_a_long_poll_ends_when_its_topic_is_deleted(server, wire):
     wire.send("Fetch", 12, **fetch_fields("t", {0: 0}, **FOREVER))
     assert unanswered(wire)

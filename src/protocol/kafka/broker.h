@@ -7,8 +7,9 @@
 #define BROKER_DECODED_BYTES_MAX (32 * MIB) /* of the arrays that one request decodes to */
 #define BROKER_FETCH_BYTES_MAX (16 * MIB)   /* of records in one answer, whatever a client asks */
 #define BROKER_FETCH_WAIT_MS_MAX 300000
-#define BROKER_CREATE_TOPICS_MAX 10000 /* in one request */
-#define BROKER_CONNECTIONS_MAX 20000   /* or three quarters of the limit on open files */
+#define BROKER_FETCH_BLOCKING_MS_MAX 500 /* once another request waits behind the fetch */
+#define BROKER_CREATE_TOPICS_MAX 10000   /* in one request */
+#define BROKER_CONNECTIONS_MAX 20000     /* or three quarters of the limit on open files */
 #define BROKER_IDLE_MS 600000
 #define BROKER_STALLED_MS 5000 /* for a connection that holds memory while that is short */
 

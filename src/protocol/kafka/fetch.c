@@ -170,7 +170,12 @@ static void look(struct request *request)
     struct fetch *fetch = request->state;
     struct pool *pool = survey(request);
     size_t left = memory_left(request);
-    int64_t wait_ms = fetch->deadline_ms - request_now_ms(request);
+    int64_t now_ms = request_now_ms(request);
+
+    /* The waiting request holds memory, and while it waits a client that leaves is not noticed. */
+    if (request_blocks_another(request))
+        fetch->deadline_ms = MIN(fetch->deadline_ms, now_ms + BROKER_FETCH_BLOCKING_MS_MAX);
+    int64_t wait_ms = fetch->deadline_ms - now_ms;
 
     bool hoarding = fetch->bytes > 0 && left < request->services->answers->limit / 2;
     bool enough =

@@ -30,6 +30,11 @@ bool request_hurried(const struct request *request)
     return atomic_load(&flight_of(request)->hurried);
 }
 
+bool request_blocks_another(const struct request *request)
+{
+    return flight_of(request)->session->waiting != NULL;
+}
+
 int64_t request_now_ms(const struct request *request)
 {
     return (int64_t)uv_now(loop_uv(flight_of(request)->session->broker->loop));

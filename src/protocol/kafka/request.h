@@ -57,6 +57,10 @@ struct slice request_explain(struct request *request, const struct error *err);
  * changes nothing may be skipped. Any thread. */
 bool request_hurried(const struct request *request);
 
+/* Whether a later request of the connection waits for this one, which is woken when that begins.
+ * Only on the loop. */
+bool request_blocks_another(const struct request *request);
+
 /* The loop's clock. Only on the loop. */
 int64_t request_now_ms(const struct request *request);
 

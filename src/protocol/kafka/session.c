@@ -106,6 +106,8 @@ static void start_waiting(struct session *session)
     if (flight && may_start(session, flight)) {
         session->waiting = NULL;
         start(flight);
+    } else if (flight && !list_empty(&session->started)) {
+        request_wake(&CONTAINER_OF(session->started.next, struct flight, link)->request);
     }
     tcp_set_paused(session->connection, session->waiting || session->stopping);
 }
