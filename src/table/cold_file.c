@@ -92,7 +92,7 @@ void file_stats_pack(const struct parquet_summary *summary, struct buf *out)
     for (size_t i = 0; i < summary->row_group_count; i++)
         buf_put_zigzag(out, summary->row_group_offsets[i]);
     size_t shown = summary->column_count;
-    while (shown > 0 && summary->columns[shown - 1].field_id >= HIDDEN_FIELD_ID_MIN)
+    while (shown > 0 && field_id_is_hidden(summary->columns[shown - 1].field_id))
         shown--;
     buf_put_varint(out, shown);
     for (size_t i = 0; i < shown; i++) {

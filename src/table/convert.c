@@ -39,8 +39,8 @@ static void write_chunk(struct conversion *conversion)
     VEC_PUSH(&conversion->chunks, conversion->chunk);
     conversion->chunk = (struct chunk){0};
 
-    size_t held = rows->bytes + parquet_writer_pending_bytes(conversion->writer) +
-                  conversion->out->bytes.capacity;
+    size_t held =
+        rows->bytes + parquet_writer_memory(conversion->writer) + conversion->out->bytes.capacity;
     if (held > conversion->budgeted) {
         budget_take(conversion->budget, held - conversion->budgeted);
         conversion->budgeted = held;
@@ -104,8 +104,8 @@ static void finish_file(struct conversion *conversion)
 static bool attempt(struct table *table, struct version *version, struct log_span sequences,
                     enum purpose purpose, int64_t *misfit, struct converted *out, struct error *err)
 {
-    static const int32_t unbounded[] = {HIDDEN_FIELD_ID_MIN + 1, HIDDEN_FIELD_ID_MIN + 2};
-    static const struct parquet_options options = {
+    const int32_t unbounded[] = {version_own_id(OWN_LAYOUT), version_own_id(OWN_RESIDUAL)};
+    const struct parquet_options options = {
         .unbounded_ids = unbounded,
         .unbounded_count = ARRAY_COUNT(unbounded),
     };

@@ -64,7 +64,7 @@ void rows_init(struct rows *rows, struct version *version, bool replayable)
     for (enum own_column own = 0; own < OWN_COUNT; own++) {
         struct field *field = rows->own_fields[own] = version_own_field(own);
         column_init(&rows->own[own], field);
-        if (field->id >= HIDDEN_FIELD_ID_MIN ? replayable : version_shows(version, own)) {
+        if (field_id_is_hidden(field->id) ? replayable : version_shows(version, own)) {
             rows->columns[rows->root->child_count] = &rows->own[own];
             field_add_child(rows->root, field_copy(field));
         }

@@ -32,6 +32,11 @@ static const struct {
     [OWN_RESIDUAL] = {HIDDEN_FIELD_ID_MIN + 2, "_tarn_residual", TYPE_BINARY, false},
 };
 
+int32_t version_own_id(enum own_column column)
+{
+    return OWN_FIELDS[column].id;
+}
+
 struct field *version_own_field(enum own_column column)
 {
     struct field *field =
@@ -49,7 +54,7 @@ bool version_shows(const struct version *version, enum own_column column)
 {
     if (column == OWN_RESCUED)
         return version->format == FORMAT_JSON || version->value->root->child_count > 0;
-    return OWN_FIELDS[column].id < HIDDEN_FIELD_ID_MIN;
+    return !field_id_is_hidden(OWN_FIELDS[column].id);
 }
 
 struct version *version_new(enum value_format format, struct schema *value)

@@ -30,8 +30,14 @@ enum own_column {
 /* Ids up to this are for our own columns, and the value's fields come after it. */
 #define OWN_FIELD_ID_MAX 100
 
-/* Below 2147483447, where the ids that Iceberg reserves begin. */
-#define HIDDEN_FIELD_ID_MIN 2147483000
+/* Hidden columns take the last of those ids, so that readers see them as dropped columns.
+ * ClickHouse refuses a file with an id above the table's last-column-id. */
+#define HIDDEN_FIELD_ID_MIN 64
+
+static inline bool field_id_is_hidden(int32_t id)
+{
+    return id >= HIDDEN_FIELD_ID_MIN && id <= OWN_FIELD_ID_MAX;
+}
 
 struct version {
     atomic_size_t holders;
@@ -53,6 +59,8 @@ static inline int32_t version_id(const struct version *version)
 {
     return version->value->id;
 }
+
+int32_t version_own_id(enum own_column column);
 
 /* For field_free(). */
 struct field *version_own_field(enum own_column column);
