@@ -120,25 +120,23 @@ bool rebuild_step(struct table *table, bool *more, struct error *err)
     return ok;
 }
 
-bool rebuild_begin_all(struct table *table, struct error *err)
+bool rebuild_infer(struct table *table, size_t index, struct error *err)
 {
-    bool ok = true;
-    for (size_t i = 0; ok && i < table->files.count; i++) {
-        struct draft draft;
-        bool grew;
-        if (!draft_begin(table, &draft, err))
-            return false;
-        ok = draft_infer(&draft, table->files.items[i].sequences, 0, INT64_MAX, &grew, err) &&
-             draft_commit(&draft, err);
-        draft_end(&draft);
-    }
-    if (ok && table->rebuild) {
-        converted_discard(table, &table->rebuild->files);
-        *table->rebuild = (struct rebuild){0};
-    }
-    if (ok && table->rebuild == NULL)
-        table->rebuild = mem_zeroed(1, sizeof *table->rebuild);
-    if (ok)
-        table->rebuild->every_file = true;
+    struct draft draft;
+    if (!draft_begin(table, &draft, err))
+        return false;
+    bool grew;
+    bool ok = draft_infer(&draft, table->files.items[index].sequences, 0, INT64_MAX, &grew, err) &&
+              draft_commit(&draft, err);
+    draft_end(&draft);
     return ok;
+}
+
+void rebuild_every_file(struct table *table)
+{
+    if (table->rebuild)
+        converted_discard(table, &table->rebuild->files);
+    else
+        table->rebuild = mem_alloc(sizeof *table->rebuild);
+    *table->rebuild = (struct rebuild){.every_file = true};
 }

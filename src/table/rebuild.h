@@ -16,9 +16,11 @@ bool rebuild_is_small(struct table *table, const struct version *version);
  */
 MUST_USE bool rebuild_step(struct table *table, bool *more, struct error *err);
 
-/* Gives columns to all that was rescued and can have one, and makes the steps rewrite every file.
- */
-MUST_USE bool rebuild_begin_all(struct table *table, struct error *err);
+/* Gives columns to all that can have one in the file at `index`, but was rescued or not decoded. */
+MUST_USE bool rebuild_infer(struct table *table, size_t index, struct error *err);
+
+/* Makes the steps rewrite every file, successors or not. */
+void rebuild_every_file(struct table *table);
 
 /* Takes NULL. Files that it wrote are removed at the next start. */
 void rebuild_free(struct rebuild *rebuild);

@@ -4,7 +4,6 @@
 #include "table/blob.h"
 #include "table/evolve.h"
 #include "table/state.h"
-#include "table/upkeep.h"
 
 void snapshot_free(struct snapshot *snapshot)
 {
@@ -31,12 +30,12 @@ static bool try_taking(struct snapshot *snapshot, bool *settled, struct error *e
         return false;
     /* Encoding the tail may just have met a fraction. A rebuild, whichever thread does it, raises
      * the revision together with the version. */
-    bool rebuilt = upkeep_rebuild_if_small(table);
+    upkeep_rebuild_if_small(table);
     pthread_mutex_lock(&table->lock);
     snapshot->version = version_retain(table->version);
     if (is_cold)
         snapshot->commit = commit_copy(&table->commit);
-    *settled = is_cold || (!rebuilt && revision == table->revision);
+    *settled = is_cold || revision == table->revision;
     pthread_mutex_unlock(&table->lock);
     return true;
 }

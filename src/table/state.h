@@ -12,6 +12,7 @@
 #include "table/commit.h"
 #include "table/hot.h"
 #include "table/table.h"
+#include "table/upkeep.h"
 #include "table/version.h"
 
 struct tables {
@@ -31,7 +32,6 @@ struct tables {
     struct cache *cache;
     struct scheduler *scheduler;
     struct chore housekeeping;
-    atomic_bool watching; /* housekeeping is due soon */
     atomic_bool stopping;
 };
 
@@ -68,13 +68,8 @@ struct table {
     int64_t commit_ms;
     int64_t snapshot_ms;
     int64_t loaded_ms; /* when an engine last loaded it */
-    struct error *fault;
-    int64_t retry_ms;
-    int64_t retry_delay_ms;
+    struct setback setbacks[WORK_COUNT];
 };
-
-/* Has the log's need for space watched while there are hot records. Does not block. */
-void tables_note_append(struct tables *tables);
 
 /* Fails once the topic is deleted or the server is stopping. */
 MUST_USE bool table_check_open(struct table *table, struct error *err);

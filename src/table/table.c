@@ -3,7 +3,6 @@
 #include "column/successor.h"
 #include "table/rebuild.h"
 #include "table/state.h"
-#include "table/upkeep.h"
 
 bool table_check_open(struct table *table, struct error *err)
 {
@@ -175,7 +174,8 @@ void table_close(struct table *table)
     cold_files_free(&table->files);
     version_release(table->version);
     settings_free(&table->settings);
-    free(table->fault);
+    for (size_t work = 0; work < WORK_COUNT; work++)
+        free(table->setbacks[work].fault);
     pthread_mutex_destroy(&table->lock);
     pthread_mutex_destroy(&table->evolving);
     pthread_mutex_destroy(&table->writing);
@@ -199,7 +199,9 @@ void table_report(struct table *table, struct table_report *out)
         .last_commit_ms = commit->time_ms,
         .rebuilding = table->version && successor_any(table->version->value),
     };
-    if (table->fault)
-        out->fault = *table->fault;
+    for (size_t work = WORK_COUNT; work-- > 0;) {
+        if (table->setbacks[work].fault)
+            out->fault = *table->setbacks[work].fault;
+    }
     pthread_mutex_unlock(&table->lock);
 }

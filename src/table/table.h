@@ -29,6 +29,9 @@ struct tables *tables_open(const struct tables_options *options);
 /* Begins the upkeep. Call it once the log is recovered. */
 void tables_start(struct tables *tables);
 
+/* For a log that wants tiering: tiers what is hot, due or not. Does not block. */
+void tables_hurry(struct tables *tables);
+
 /* Makes long work end early, with ERROR_UNAVAILABLE. Does not block. */
 void tables_stop(struct tables *tables);
 

@@ -5,29 +5,30 @@
 #define HOT_FILE_BYTES (32 * MIB)
 #define HOT_TAIL_BYTES (512 * MIB)
 
-/* How often the log is asked whether it needs space, and how often an idle server tidies up. */
-#define WATCH_MS 250
 #define TIDY_MS 30000
 #define CACHE_IDLE_MS 300000
+
+/* While the log is short of space, all that is hot is tiered this often. */
+#define HURRY_MS 100
 
 static int64_t keep_house(struct chore *chore)
 {
     struct tables *tables = CONTAINER_OF(chore, struct tables, housekeeping);
-    atomic_store(&tables->watching, false);
-    cache_expire(tables->cache, CACHE_IDLE_MS);
+    int64_t now_ms = clock_wall_ms(tables->clock);
     struct log_status status;
     log_status(tables->log, &status);
-    if (status.wants_tiering && status.hot_bytes > 0)
+    if (status.wants_tiering && status.hot_bytes > 0) {
         scheduler_hurry(tables->scheduler);
-    if (status.hot_bytes == 0)
-        malloc_trim(0);
-    return clock_wall_ms(tables->clock) + (status.hot_bytes > 0 ? WATCH_MS : TIDY_MS);
+        return now_ms + HURRY_MS;
+    }
+    cache_expire(tables->cache, CACHE_IDLE_MS);
+    malloc_trim(0);
+    return now_ms + TIDY_MS;
 }
 
-void tables_note_append(struct tables *tables)
+void tables_hurry(struct tables *tables)
 {
-    if (!atomic_exchange(&tables->watching, true))
-        chore_schedule(&tables->housekeeping, clock_wall_ms(tables->clock) + WATCH_MS);
+    chore_schedule(&tables->housekeeping, clock_wall_ms(tables->clock) + HURRY_MS);
 }
 
 struct tables *tables_open(const struct tables_options *options)

@@ -7,9 +7,20 @@
 #include "table/state.h"
 #include "table/tier.h"
 
+static const char *const WORK_WORDS[WORK_COUNT] = {"tiered", "rebuilt"};
+
 static int64_t now_ms(const struct table *table)
 {
     return clock_wall_ms(table->tables->clock);
+}
+
+/* When failed work is due again; 0 unless it has failed. */
+static int64_t retry_due_ms(struct table *table, enum work work)
+{
+    pthread_mutex_lock(&table->lock);
+    int64_t retry_ms = table->setbacks[work].retry_ms;
+    pthread_mutex_unlock(&table->lock);
+    return retry_ms;
 }
 
 /* end_writing() must follow, whatever this returns. */
@@ -21,42 +32,49 @@ static bool begin_writing(struct table *table, struct error *err)
 }
 
 /* Records how the work went, and passes `ok` on. */
-static bool end_writing(struct table *table, bool ok, const struct error *err)
+static bool end_writing(struct table *table, enum work work, bool ok, const struct error *err)
 {
     struct error ignored;
     bool is_fault = !ok && table_check_open(table, &ignored);
     pthread_mutex_lock(&table->lock);
-    bool is_news = is_fault && (!table->fault || strcmp(table->fault->message, err->message) != 0);
-    bool recovered = ok && table->fault;
-    free(table->fault);
-    table->fault = is_fault ? mem_copy(err, sizeof *err) : NULL;
-    table->retry_delay_ms = ok ? 0 : MIN(table->retry_delay_ms * 2 + RETRY_MS_MIN, RETRY_MS_MAX);
-    table->retry_ms = ok ? 0 : now_ms(table) + table->retry_delay_ms;
+    struct setback before = table->setbacks[work];
+    struct setback now = {0};
+    if (is_fault) {
+        now.fault = mem_copy(err, sizeof *err);
+        now.delay_ms = MIN(before.delay_ms * 2 + RETRY_MS_MIN, RETRY_MS_MAX);
+        now.retry_ms = now_ms(table) + now.delay_ms;
+    }
+    table->setbacks[work] = now;
     pthread_mutex_unlock(&table->lock);
     pthread_mutex_unlock(&table->writing);
-    if (is_news)
-        logging_error(err, "topic %s cannot be tiered", table->topic_name);
-    if (recovered)
-        logging_info("topic %s is being tiered again", table->topic_name);
+    if (is_fault && (before.fault == NULL || before.fault->code != err->code))
+        logging_error(err, "topic %s cannot be %s", table->topic_name, WORK_WORDS[work]);
+    if (ok && before.fault)
+        logging_info("topic %s is being %s again", table->topic_name, WORK_WORDS[work]);
+    free(before.fault);
     return ok;
 }
 
 /* For work that is not the chore's own, which then looks at what is left. */
-static bool end_urgent_writing(struct table *table, bool ok, const struct error *err)
+static bool end_urgent_writing(struct table *table, enum work work, bool ok,
+                               const struct error *err)
 {
-    end_writing(table, ok, err);
+    end_writing(table, work, ok, err);
     chore_schedule(&table->upkeep, 0);
     return ok;
 }
 
-static int64_t tiering_due_ms(struct table *table, const struct log_backlog *backlog)
+static int64_t tiering_due_ms(struct table *table)
 {
-    if (backlog->sequences.begin == backlog->sequences.end)
-        return CHORE_NEVER;
+    struct log_backlog backlog = log_backlog(table->log);
+    int64_t due_ms = 0;
     pthread_mutex_lock(&table->lock);
-    bool is_large = backlog->plain_bytes >= table->tables->tier_bytes;
-    int64_t due_ms = is_large ? 0 : backlog->oldest_append_ms + table->commit_ms;
-    due_ms = MAX(due_ms, table->retry_ms);
+    if (table->setbacks[WORK_TIERING].fault)
+        due_ms = table->setbacks[WORK_TIERING].retry_ms;
+    else if (backlog.sequences.begin == backlog.sequences.end)
+        due_ms = CHORE_NEVER;
+    else if (backlog.plain_bytes < table->tables->tier_bytes)
+        due_ms = backlog.oldest_append_ms + table->commit_ms;
     pthread_mutex_unlock(&table->lock);
     return due_ms;
 }
@@ -71,14 +89,13 @@ static bool is_in_use(struct table *table)
 
 void table_note_append(struct table *table)
 {
-    struct log_backlog backlog = log_backlog(table->log);
-    int64_t due_ms = tiering_due_ms(table, &backlog);
+    int64_t due_ms = tiering_due_ms(table);
     if (is_in_use(table))
         due_ms = MIN(due_ms, now_ms(table) + WORK_AHEAD_DELAY_MS);
     chore_schedule(&table->upkeep, due_ms);
-    tables_note_append(table->tables);
 }
 
+/* The caller holds `writing`. */
 static int64_t removal_due_ms(struct table *table)
 {
     pthread_mutex_lock(&table->lock);
@@ -87,93 +104,93 @@ static int64_t removal_due_ms(struct table *table)
     return table->next_removal_ms == INT64_MAX ? CHORE_NEVER : table->next_removal_ms + snapshot_ms;
 }
 
-/* One bounded turn of each kind of work, so that tables share the pool fairly. */
-static bool write_what_is_due(struct table *table, int64_t *next_ms, struct error *err)
+/* This and the next take one bounded turn, so that tables share the pool fairly. */
+static void tier_what_is_due(struct table *table)
 {
-    struct log_backlog backlog = log_backlog(table->log);
+    if (retry_due_ms(table, WORK_TIERING) > now_ms(table))
+        return;
+    struct error err;
+    bool ok = begin_writing(table, &err);
     struct log_status status;
     log_status(table->tables->log, &status);
-    if ((status.wants_tiering || tiering_due_ms(table, &backlog) <= now_ms(table)) &&
-        !tier_records(table, backlog.sequences.end, 1, err))
-        return false;
-    bool rebuilding;
-    if (!rebuild_step(table, &rebuilding, err))
-        return false;
-    if (removal_due_ms(table) <= now_ms(table) && !tier_nothing(table, err))
-        return false;
-    *next_ms = rebuilding ? 0 : removal_due_ms(table);
-    return true;
+    if (ok && (status.wants_tiering || tiering_due_ms(table) <= now_ms(table)))
+        ok = tier_records(table, log_backlog(table->log).sequences.end, 1, &err);
+    end_writing(table, WORK_TIERING, ok, &err);
 }
 
-static int64_t retry_due_ms(struct table *table)
+/* Also lets the files that a rebuild replaced expire. Returns when it has more to do. */
+static int64_t rebuild_what_is_due(struct table *table)
 {
-    pthread_mutex_lock(&table->lock);
-    int64_t retry_ms = table->retry_ms;
-    pthread_mutex_unlock(&table->lock);
-    return retry_ms;
+    int64_t retry_ms = MAX(retry_due_ms(table, WORK_REBUILDING), retry_due_ms(table, WORK_TIERING));
+    if (retry_ms > now_ms(table))
+        return retry_ms;
+    struct error err;
+    bool more = false;
+    bool ok = begin_writing(table, &err) && rebuild_step(table, &more, &err) &&
+              (removal_due_ms(table) > now_ms(table) || tier_nothing(table, &err));
+    int64_t next_ms = more ? 0 : removal_due_ms(table);
+    return end_writing(table, WORK_REBUILDING, ok, &err) ? next_ms
+                                                         : retry_due_ms(table, WORK_REBUILDING);
 }
 
 int64_t upkeep_run(struct chore *chore)
 {
     struct table *table = CONTAINER_OF(chore, struct table, upkeep);
-    struct error err;
-    if (!table_check_open(table, &err))
+    struct error ignored;
+    if (!table_check_open(table, &ignored))
         return CHORE_NEVER;
-    int64_t next_ms = retry_due_ms(table);
-    if (next_ms <= now_ms(table)) {
-        bool ok = begin_writing(table, &err) && write_what_is_due(table, &next_ms, &err);
-        if (!end_writing(table, ok, &err))
-            next_ms = retry_due_ms(table);
-    }
-    struct log_backlog backlog = log_backlog(table->log);
-    int64_t tier_ms = tiering_due_ms(table, &backlog);
+    tier_what_is_due(table);
+    int64_t rebuild_ms = rebuild_what_is_due(table);
+    int64_t tier_ms = tiering_due_ms(table);
     if (tier_ms > now_ms(table) && is_in_use(table))
         hot_work_ahead(table);
-    return MIN(next_ms, tier_ms);
+    return MIN(rebuild_ms, tier_ms);
 }
 
+/* The lock is given up between files, so that tiering goes on. */
 static bool finish_rebuild(struct table *table, struct error *err)
 {
     bool ok = true;
-    for (bool more = true; ok && more;)
-        ok = rebuild_step(table, &more, err);
+    for (bool more = true; ok && more;) {
+        ok = begin_writing(table, err) && rebuild_step(table, &more, err);
+        end_urgent_writing(table, WORK_REBUILDING, ok, err);
+    }
     return ok;
 }
 
-static bool has_small_rebuild(struct table *table)
+void upkeep_rebuild_if_small(struct table *table)
 {
-    struct version *version;
+    struct version *version = NULL;
     struct error ignored;
-    bool found = evolve_current(table, &version, &ignored) && rebuild_is_small(table, version);
+    if (retry_due_ms(table, WORK_REBUILDING) <= now_ms(table) &&
+        evolve_current(table, &version, &ignored) && rebuild_is_small(table, version))
+        finish_rebuild(table, &ignored);
     version_release(version);
-    return found;
-}
-
-bool upkeep_rebuild_if_small(struct table *table)
-{
-    if (retry_due_ms(table) > now_ms(table) || !has_small_rebuild(table))
-        return false;
-    struct error err;
-    bool ok = begin_writing(table, &err) && finish_rebuild(table, &err);
-    return end_urgent_writing(table, ok, &err);
 }
 
 bool table_flush(struct table *table, struct error *err)
 {
     int64_t end = log_backlog(table->log).sequences.end;
     bool ok = begin_writing(table, err) && tier_records(table, end, SIZE_MAX, err) &&
-              (table->commit.number > 0 || tier_nothing(table, err)) &&
-              (!has_small_rebuild(table) || finish_rebuild(table, err));
-    return end_urgent_writing(table, ok, err);
+              (table->commit.number > 0 || tier_nothing(table, err));
+    if (end_urgent_writing(table, WORK_TIERING, ok, err))
+        upkeep_rebuild_if_small(table);
+    return ok;
 }
 
 bool table_rebuild(struct table *table, struct error *err)
 {
-    bool ok = begin_writing(table, err) && rebuild_begin_all(table, err);
-    /* The lock is given up between files, so that tiering goes on. */
-    for (bool more = true; ok && more;) {
-        end_writing(table, true, NULL);
-        ok = begin_writing(table, err) && rebuild_step(table, &more, err);
+    /* Files that are added meanwhile are inferred as they are tiered. */
+    bool ok = true;
+    bool more = true;
+    for (size_t index = 0; ok && more; index++) {
+        ok = begin_writing(table, err);
+        more = index < table->files.count;
+        if (ok && more)
+            ok = rebuild_infer(table, index, err);
+        else if (ok)
+            rebuild_every_file(table);
+        pthread_mutex_unlock(&table->writing);
     }
-    return end_urgent_writing(table, ok, err);
+    return ok && finish_rebuild(table, err);
 }

@@ -15,9 +15,23 @@ struct table;
 #define RETRY_MS_MIN 250
 #define RETRY_MS_MAX 10000
 
+/* Each fails and is retried by itself, so that a rebuild that is stuck does not slow tiering. */
+enum work {
+    WORK_TIERING,
+    WORK_REBUILDING,
+    WORK_COUNT,
+};
+
+/* Zeroed while the work succeeds. */
+struct setback {
+    struct error *fault;
+    int64_t retry_ms;
+    int64_t delay_ms;
+};
+
 /* The `run` of a table's chore. */
 int64_t upkeep_run(struct chore *chore);
 
 /* Finishes the rebuild, if one is waiting and small. A failure is left for `tarn status` and the
- * chore, since the table is still right: its misfits are rescued. Returns whether it rebuilt. */
-bool upkeep_rebuild_if_small(struct table *table);
+ * chore, since the table is still right: its misfits are rescued. */
+void upkeep_rebuild_if_small(struct table *table);

@@ -12,6 +12,12 @@ static void note_append(void *owner)
     table_note_append(topic->table);
 }
 
+static void note_shortage(void *context)
+{
+    struct topics *topics = context;
+    tables_hurry(topics->tables);
+}
+
 bool topics_add(struct topics *topics, struct topic *topic, struct error *err)
 {
     struct table_options options = {
@@ -150,7 +156,7 @@ bool topics_open(const struct topics_options *options, struct topics **out, stru
 {
     struct topics *topics = mem_zeroed(1, sizeof *topics);
     topics->options = *options;
-    topics->options.log.listener.appended = note_append;
+    topics->options.log.listener = (struct log_listener){note_append, note_shortage, topics};
     pthread_mutex_init(&topics->changing, NULL);
     pthread_mutex_init(&topics->lock, NULL);
     bool ok = log_open(&topics->options.log, &topics->log, err);

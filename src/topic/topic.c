@@ -129,7 +129,7 @@ bool topic_list_objects(struct topic *topic, struct table_address address,
 
 bool topic_flush(struct topic *topic, struct error *err)
 {
-    return table_flush(topic->table, err);
+    return table_flush(topic->table, err) && log_reclaim(topic->topics->log, err);
 }
 
 bool topic_rebuild(struct topic *topic, struct error *err)

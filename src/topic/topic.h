@@ -169,7 +169,7 @@ MUST_USE bool topic_open_object(struct topic *topic, struct table_address addres
 MUST_USE bool topic_list_objects(struct topic *topic, struct table_address address,
                                  table_object_visitor *visit, void *context, struct error *err);
 
-/* Tiers and publishes all that was acknowledged before the call. */
+/* Tiers and publishes all that was acknowledged before the call, and gives its WAL space back. */
 MUST_USE bool topic_flush(struct topic *topic, struct error *err);
 
 /* Converts the cold records again, under today's settings. */
