@@ -1,0 +1,104 @@
+#include "meta/db.h"
+#include "meta/tables.h"
+#include "meta/topics.h"
+#include "support/test.h"
+
+struct fixture {
+    char *folder;
+    char *path;
+    struct meta *meta;
+    struct meta_topic topic;
+    struct error err;
+};
+
+static int open_fixture(void **state)
+{
+    struct fixture *f = *state = mem_zeroed(1, sizeof *f);
+    f->folder = test_folder_new();
+    f->path = mem_format("%s/tarn.db", f->folder);
+    f->topic = (struct meta_topic){0, uuid_random(), "t", "default", "t", 1, "{}", false};
+    assert_ok(meta_open(f->path, &f->meta, &f->err), &f->err);
+    assert_ok(meta_create_topic(f->meta, &f->topic, &f->err), &f->err);
+    return 0;
+}
+
+static int close_fixture(void **state)
+{
+    struct fixture *f = *state;
+    meta_close(f->meta);
+    free(f->path);
+    test_folder_remove(f->folder);
+    free(f);
+    return 0;
+}
+
+static bool commit(struct fixture *f, int64_t number, struct meta_file *files, size_t count)
+{
+    struct meta_change change = {
+        .commit = {.number = number, .contents = SLICE_LITERAL("")},
+        .added = {files, count, count},
+    };
+    return meta_commit_change(f->meta, f->topic.id, &change, &f->err);
+}
+
+static void a_commit_that_does_not_follow_the_last_is_refused(void **state)
+{
+    struct fixture *f = *state;
+    assert_ok(commit(f, 1, NULL, 0), &f->err);
+    assert_refused(commit(f, 1, NULL, 0), &f->err, ERROR_CONFLICT, "commit 1");
+    assert_refused(commit(f, 3, NULL, 0), &f->err, ERROR_CONFLICT, "commit 3");
+    assert_ok(meta_mark_topic_deleted(f->meta, f->topic.id, &f->err), &f->err);
+    assert_refused(commit(f, 2, NULL, 0), &f->err, ERROR_CONFLICT, "commit 2");
+}
+
+static void a_commit_that_fails_half_way_leaves_nothing(void **state)
+{
+    struct fixture *f = *state;
+    struct meta_file file = {"data/a", .ranges = SLICE_LITERAL(""), .stats = SLICE_LITERAL("")};
+    assert_false(commit(f, 1, (struct meta_file[]){file, file}, 2));
+    struct arena arena = {0};
+    struct meta_table table;
+    assert_ok(meta_load_table(f->meta, f->topic.id, &arena, &table, &f->err), &f->err);
+    assert_int_equal(table.last_commit, 0);
+    assert_int_equal(table.files.count, 0);
+    assert_ok(commit(f, 1, &file, 1), &f->err);
+    arena_free(&arena);
+}
+
+static void ids_outlast_restarts_and_are_not_reused(void **state)
+{
+    struct fixture *f = *state;
+    struct uuid cluster = meta_cluster_id(f->meta);
+    int64_t first_id = f->topic.id;
+    assert_ok(meta_forget_topic(f->meta, first_id, &f->err), &f->err);
+    meta_close(f->meta);
+    assert_ok(meta_open(f->path, &f->meta, &f->err), &f->err);
+    assert_ok(meta_create_topic(f->meta, &f->topic, &f->err), &f->err);
+    assert_true(f->topic.id > first_id);
+    struct uuid again = meta_cluster_id(f->meta);
+    assert_memory_equal(&again, &cluster, sizeof cluster);
+}
+
+static void a_newer_format_is_refused_by_name(void **state)
+{
+    struct fixture *f = *state;
+    struct db *db = db_begin(f->meta, &f->err);
+    db_run(db, "UPDATE cluster SET format_version = 99", DB_NO_VALUES);
+    assert_ok(db_end(db), &f->err);
+    meta_close(f->meta);
+    f->meta = NULL;
+    assert_refused(meta_open(f->path, &f->meta, &f->err), &f->err, ERROR_UNSUPPORTED, "version 99");
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, open_fixture, close_fixture)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(a_commit_that_does_not_follow_the_last_is_refused),
+        TEST(a_commit_that_fails_half_way_leaves_nothing),
+        TEST(ids_outlast_restarts_and_are_not_reused),
+        TEST(a_newer_format_is_refused_by_name),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
