@@ -9,7 +9,8 @@ import java.nio.charset.StandardCharsets;
  * argument picks the writer: bytes, string or pretty.
  */
 public final class JacksonPeer {
-    private JacksonPeer() {}
+    private JacksonPeer() {
+    }
 
     private static byte[] write(ObjectMapper mapper, Object value, String way) throws IOException {
         return switch (way) {

@@ -9,7 +9,8 @@ import org.apache.iceberg.types.TypeUtil;
  * to case, and prints how many led back to that field. Iceberg throws if two paths clash.
  */
 public final class SchemaPeer {
-    private SchemaPeer() {}
+    private SchemaPeer() {
+    }
 
     private static int countFound(Schema schema) {
         int found = 0;

@@ -1,14 +1,9 @@
 """Every type in every encoding that we write, read by Iceberg's two readers and by Spark's own."""
 
-import os
-import sys
-
 import pyarrow.compute as pc
 import pytest
 from pyiceberg.io.pyarrow import pyarrow_to_schema, schema_to_pyarrow
 from pyiceberg.schema import assign_fresh_schema_ids
-from pyspark import SparkContext
-from pyspark.sql import SparkSession
 
 from harness import jvm
 from harness.parquet import (
@@ -19,6 +14,7 @@ from harness.parquet import (
     with_binary_uuids,
     write_ours,
 )
+from harness.spark import spark_session
 
 RUNTIME = f"org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:{jvm.ICEBERG_VERSION}"
 
@@ -28,22 +24,8 @@ SPARK_LEAVES = [name for name in LEAVES if name != "time"]
 
 @pytest.fixture(scope="module")
 def spark():
-    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
-    settings = {
-        "spark.driver.extraClassPath": os.pathsep.join(jvm.jars([RUNTIME])),
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.ui.enabled": "false",
-        "spark.sql.session.timeZone": "UTC",
-        "spark.sql.codegen.maxFields": "1000",
-    }
-    with SparkSession.builder.master("local[1]").config(map=settings).getOrCreate() as session:
+    with spark_session([RUNTIME], {"spark.sql.codegen.maxFields": "1000"}) as session:
         yield session
-    # A class path counts only when the JVM starts, so the next session must get one of its own.
-    gateway, SparkContext._gateway, SparkContext._jvm = SparkContext._gateway, None, None
-    gateway.shutdown()
-    gateway.proc.stdin.close()
-    gateway.proc.wait(60)
 
 
 def as_iceberg_table(spark, rows, folder):

@@ -1,14 +1,12 @@
 """Spark, set up by `tarn connect spark`."""
 
 import json
-import os
-import sys
 
 import pytest
-from pyspark.sql import SparkSession
 
-from harness import connect, jvm, kafka, main_job
+from harness import connect, kafka, main_job
 from harness.server import Server
+from harness.spark import spark_session
 
 
 @pytest.fixture(scope="module")
@@ -20,20 +18,8 @@ def shared_server(tmp_path_factory):
 @pytest.fixture(scope="module")
 def spark(shared_server):
     settings = connect.properties(connect.printed(shared_server, "spark"))
-    # Maven fetches the packages in Spark's place, since it knows the machine's mirror.
-    jars = jvm.jars(settings.pop("spark.jars.packages").split(","))
-    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
-    local = {
-        "spark.driver.extraClassPath": os.pathsep.join(jars),
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.ui.enabled": "false",
-        "spark.sql.session.timeZone": "UTC",
-        "spark.sql.shuffle.partitions": "2",
-        "spark.sql.warehouse.dir": str(shared_server.folder / "spark"),
-    }
-    with SparkSession.builder.master("local[2]").config(map=local | settings).getOrCreate() as it:
-        yield it
+    with spark_session(settings.pop("spark.jars.packages").split(","), settings) as session:
+        yield session
 
 
 @pytest.mark.parametrize("source", ["generated", "public"])

@@ -25,7 +25,7 @@ struct task {
 static void put_bound(struct buf *out, const char *name, struct slice bound)
 {
     buf_printf(out, ", \"%s\": %s", name, bound.data ? "\"" : "null");
-    for (size_t i = 0; i < bound.size; i++)
+    for (size_t i = 0; bound.data && i < bound.size; i++)
         buf_printf(out, "%02x", bound.data[i]);
     buf_put_text(out, bound.data ? "\"" : "");
 }
