@@ -98,11 +98,15 @@ static int take_fd(struct listener *listener)
     return fd;
 }
 
-static void open_pools(struct server *server)
+static size_t core_count(void)
 {
     cpu_set_t allowed;
-    size_t cores =
-        sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed) : 1;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed) : 1;
+}
+
+static void open_pools(struct server *server)
+{
+    size_t cores = core_count();
     for (size_t id = 0; id < POOL_COUNT; id++) {
         size_t threads = MAX(POOLS[id].threads_min, POOLS[id].threads_per_core * cores);
         server->pools[id] = pool_open(POOLS[id].name, threads, POOLS[id].niceness);
@@ -225,16 +229,23 @@ static void prepare_process(sigset_t *stop_signals)
         files.rlim_cur = files.rlim_max;
         setrlimit(RLIMIT_NOFILE, &files);
     }
-    /* Buffers of a few megabytes come and go all the time, and fresh pages cost more than the work
-     * on them. What stays free is given back when the server is idle. */
-    mallopt(M_MMAP_THRESHOLD, 32 * MIB);
-    mallopt(M_TRIM_THRESHOLD, 32 * MIB);
+}
+
+/* Buffers of a few megabytes come and go all the time, and fresh pages cost more than the work on
+ * them, so the allocator may keep some. What it keeps is for each arena, so there are few. */
+static void tune_allocator(uint64_t memory_bytes)
+{
+    int kept_bytes = (int)MIN(32 * MIB, memory_bytes / 32);
+    mallopt(M_MMAP_THRESHOLD, kept_bytes);
+    mallopt(M_TRIM_THRESHOLD, kept_bytes);
+    mallopt(M_ARENA_MAX, (int)core_count());
 }
 
 bool server_run(const struct server_options *options, struct error *err)
 {
     sigset_t stop_signals;
     prepare_process(&stop_signals);
+    tune_allocator(options->memory_bytes);
     struct server server = {.options = options, .kafka.fd = -1, .http.fd = -1};
     bool ok = open_server(&server, err);
     if (ok) {

@@ -29,25 +29,24 @@ enum {
 #define ROW_BYTES 64
 #define HEADER_BYTES 8
 
-static int64_t size_or_null(struct slice bytes)
+static uint64_t hash_part(struct slice bytes)
 {
-    return bytes.data ? (int64_t)bytes.size : -1;
+    return bytes.data ? hash_bytes(0, bytes) : 0;
 }
 
 uint64_t record_checksum(uint64_t so_far, const struct placed_record *placed)
 {
     const struct record *record = &placed->record;
-    const int64_t numbers[] = {
-        placed->partition,           placed->sequence,     record->offset,
-        record->timestamp_ms,        record->header_count, size_or_null(record->key),
-        size_or_null(record->value), (int64_t)so_far,
-    };
     /* XXH3 is quickest without a seed, so the parts are hashed apart and their hashes together. */
     const uint64_t parts[] = {
-        hash_bytes(0, slice_of(numbers, sizeof numbers)),
-        record->key.size > 0 ? hash_bytes(0, record->key) : 0,
-        record->headers.size > 0 ? hash_bytes(0, record->headers) : 0,
-        hash_bytes(0, record->value),
+        so_far,
+        (uint64_t)placed->partition,
+        (uint64_t)placed->sequence,
+        (uint64_t)record->offset,
+        (uint64_t)record->timestamp_ms,
+        hash_part(record->key),
+        record->header_count > 0 ? hash_part(record->headers) : 0,
+        hash_part(record->value),
     };
     return hash_bytes(0, slice_of(parts, sizeof parts));
 }
@@ -135,7 +134,7 @@ static unsigned add_timestamp(struct rows *rows, int64_t timestamp_ms)
 
 static size_t wire_size(struct slice bytes)
 {
-    return varint_size(zigzag_encode(size_or_null(bytes))) + bytes.size;
+    return varint_size(zigzag_encode(bytes.data ? (int64_t)bytes.size : -1)) + bytes.size;
 }
 
 static unsigned add_headers(struct rows *rows, struct slice headers)

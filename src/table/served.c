@@ -151,7 +151,8 @@ static bool view_has(enum table_view view, enum name_kind kind)
     }
 }
 
-/* A data file's path fixes its content. */
+/* A data file's path fixes its content. No file has a time, which would change whenever it is made
+ * again, and make readers think that the file had. */
 static struct table_object_info describe_data(const char *path, uint64_t size)
 {
     return (struct table_object_info){path, size, (uint64_t)blob_hash(slice_of_text(path)), 0};
@@ -229,6 +230,8 @@ bool table_load(struct table *table, struct table_address address, struct table_
                 struct error *err)
 {
     *out = (struct table_loaded){0};
+    if (address.view != TABLE_COLD)
+        upkeep_note_load(table);
     struct served served = {table, address};
     struct snapshot snapshot = {.table = table, .address = address};
     bool ok = snapshot_take(&snapshot, err);

@@ -42,13 +42,7 @@ static bool try_taking(struct snapshot *snapshot, bool *settled, struct error *e
 
 bool snapshot_take(struct snapshot *snapshot, struct error *err)
 {
-    struct table *table = snapshot->table;
-    if (snapshot->address.view != TABLE_COLD) {
-        pthread_mutex_lock(&table->lock);
-        table->loaded_ms = clock_wall_ms(table->tables->clock);
-        pthread_mutex_unlock(&table->lock);
-    }
-    bool ok = table_check_open(table, err);
+    bool ok = table_check_open(snapshot->table, err);
     for (bool settled = false; ok && !settled;) {
         snapshot_free(snapshot);
         ok = try_taking(snapshot, &settled, err);

@@ -79,6 +79,13 @@ static int64_t tiering_due_ms(struct table *table)
     return due_ms;
 }
 
+void upkeep_note_load(struct table *table)
+{
+    pthread_mutex_lock(&table->lock);
+    table->loaded_ms = now_ms(table);
+    pthread_mutex_unlock(&table->lock);
+}
+
 static bool is_in_use(struct table *table)
 {
     pthread_mutex_lock(&table->lock);

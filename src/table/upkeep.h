@@ -29,6 +29,9 @@ struct setback {
     int64_t delay_ms;
 };
 
+/* Marks the table as in use. Does not block. */
+void upkeep_note_load(struct table *table);
+
 /* The `run` of a table's chore. */
 int64_t upkeep_run(struct chore *chore);
 

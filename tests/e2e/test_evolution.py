@@ -22,7 +22,7 @@ def rescued(rows):
 
 
 def is_rebuilding(server, topic):
-    return server.report("topic", "describe", topic)["summary"]["rebuilding"]
+    return server.report("topic", "describe", topic)["topic"]["rebuilding"]
 
 
 def hot_then_cold(server, topic):

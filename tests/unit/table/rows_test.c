@@ -139,6 +139,7 @@ static void the_checksum_covers_every_part(void **state)
     changed[3].record.timestamp_ms++;
     changed[4].record.key = SLICE_NULL;
     changed[5].record.value = SLICE_LITERAL("w");
+    changed[6].record.header_count = 1;
     changed[6].record.headers = SLICE_LITERAL("\x02h\x01");
     for (size_t i = 0; i < ARRAY_COUNT(changed); i++)
         assert_int_not_equal(record_checksum(0, &changed[i]), record_checksum(0, &first));
