@@ -13,7 +13,7 @@ def run(*arguments, status=0, env=None, **options):
         closed.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{closed.getsockname()[1]}"
         done = subprocess.run(
-            [TARN, *arguments],
+            [TARN.resolve(), *arguments],
             env=os.environ | {"TARN_URL": url} | (env or {}),
             text=True,
             timeout=60,
