@@ -121,5 +121,6 @@ static inline void buf_put_zigzag(struct buf *buf, int64_t value)
 static inline void buf_put_sized(struct buf *buf, struct slice bytes)
 {
     buf_put_zigzag(buf, bytes.data ? (int64_t)bytes.size : -1);
-    buf_put_slice(buf, bytes);
+    if (bytes.data)
+        buf_put_slice(buf, bytes);
 }

@@ -64,6 +64,21 @@ void cache_expire(struct cache *cache, int64_t idle_ms)
     pthread_mutex_unlock(&cache->lock);
 }
 
+void cache_drop(struct cache *cache, const char *prefix)
+{
+    pthread_mutex_lock(&cache->lock);
+    for (struct list *link = cache->idle.next; link != &cache->idle;) {
+        struct cache_entry *entry = CONTAINER_OF(link, struct cache_entry, link);
+        link = link->next;
+        if (slice_starts_with(slice_of_text(entry->key), slice_of_text(prefix))) {
+            drop_and_unlock(cache, entry);
+            pthread_mutex_lock(&cache->lock);
+            link = cache->idle.next; /* anything may have changed meanwhile */
+        }
+    }
+    pthread_mutex_unlock(&cache->lock);
+}
+
 struct cache_entry *cache_get(struct cache *cache, const char *key)
 {
     pthread_mutex_lock(&cache->lock);
@@ -117,6 +132,8 @@ static void release(struct cache *cache, struct cache_entry *entry, bool keep)
 void cache_release(struct cache *cache, struct cache_entry *entry)
 {
     release(cache, entry, true);
+    if (budget_exceeded(cache->budget))
+        cache_expire(cache, INT64_MAX);
 }
 
 void cache_discard(struct cache *cache, struct cache_entry *entry)

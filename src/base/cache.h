@@ -39,5 +39,8 @@ void cache_release(struct cache *cache, struct cache_entry *entry);
 /* Releases an entry that is unlikely to be wanted again, and drops it unless another holds it. */
 void cache_discard(struct cache *cache, struct cache_entry *entry);
 
+/* Drops the entries whose keys start with `prefix`, but for those that are held. */
+void cache_drop(struct cache *cache, const char *prefix);
+
 /* Drops what nobody has held for `idle_ms`, and more while the budget is exceeded. */
 void cache_expire(struct cache *cache, int64_t idle_ms);

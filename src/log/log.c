@@ -197,6 +197,15 @@ uint64_t log_disk_room(const struct log *log)
     return log->disk.free_bytes > reserve ? log->disk.free_bytes - reserve : 0;
 }
 
+bool log_measure_room(struct log *log, uint64_t *bytes, struct error *err)
+{
+    bool ok = log_measure_disk(log, err);
+    pthread_mutex_lock(&log->lock);
+    *bytes = log_disk_room(log);
+    pthread_mutex_unlock(&log->lock);
+    return ok;
+}
+
 static uint64_t hot_cost(const struct log *log)
 {
     return log->hot.bytes + log->hot.batches * INDEX_BYTES_PER_BATCH;

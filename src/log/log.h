@@ -184,6 +184,9 @@ void log_trim(struct log_topic *topic, int64_t sequence);
  * gives back all the disk that hot records do not need. Blocks. */
 MUST_USE bool log_reclaim(struct log *log, struct error *err);
 
+/* The free disk that appends may still take. Blocks. */
+MUST_USE bool log_measure_room(struct log *log, uint64_t *bytes, struct error *err);
+
 struct log_status {
     uint64_t hot_bytes; /* as stored, in the WAL and in log files */
     uint64_t wal_bytes; /* on disk, spare segments included */

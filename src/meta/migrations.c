@@ -6,6 +6,7 @@ static const char *const SCRIPTS[] = {
     "CREATE TABLE topics ("
     "  id BIGINT PRIMARY KEY,"
     "  uuid BYTEA NOT NULL,"
+    "  secret BYTEA NOT NULL," /* seals the names of its files */
     "  name TEXT NOT NULL UNIQUE,"
     "  table_namespace TEXT NOT NULL,"
     "  table_name TEXT NOT NULL,"

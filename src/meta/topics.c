@@ -10,10 +10,11 @@ static const char *get_text(struct db *db, int column, struct arena *arena)
 bool meta_list_topics(struct meta *meta, struct arena *arena, meta_topics *out, struct error *err)
 {
     struct db *db = db_begin(meta, err);
-    db_run(db,
-           "SELECT id, uuid, name, table_namespace, table_name, partition_count, settings, deleted "
-           "FROM topics ORDER BY id",
-           DB_NO_VALUES);
+    db_run(
+        db,
+        "SELECT id, uuid, name, table_namespace, table_name, partition_count, settings, deleted, "
+        "secret FROM topics ORDER BY id",
+        DB_NO_VALUES);
     while (db_next(db)) {
         struct meta_topic topic = {
             .id = db_get_integer(db, 0),
@@ -23,6 +24,7 @@ bool meta_list_topics(struct meta *meta, struct arena *arena, meta_topics *out, 
             .table_name = get_text(db, 4, arena),
             .partition_count = (int32_t)db_get_integer(db, 5),
             .settings = get_text(db, 6, arena),
+            .secret = db_get_uuid(db, 8),
             .deleted = db_get_integer(db, 7) != 0,
         };
         VEC_PUSH(out, topic);
@@ -38,11 +40,12 @@ bool meta_create_topic(struct meta *meta, struct meta_topic *topic, struct error
     topic->id = db_next(db) ? db_get_integer(db, 0) : 0;
     db_run(db,
            "INSERT INTO topics (id, uuid, name, table_namespace, table_name, partition_count, "
-           "settings) VALUES ($1, $2, $3, $4, $5, $6, $7)",
+           "settings, secret) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
            DB_VALUES(db_integer(topic->id), db_bytes(slice_of(&topic->uuid, sizeof topic->uuid)),
                      db_text(topic->name), db_text(topic->table_namespace),
                      db_text(topic->table_name), db_integer(topic->partition_count),
-                     db_text(topic->settings)));
+                     db_text(topic->settings),
+                     db_bytes(slice_of(&topic->secret, sizeof topic->secret))));
     return db_end(db);
 }
 

@@ -13,6 +13,7 @@ struct meta_topic {
     const char *table_name;
     int32_t partition_count;
     const char *settings;
+    struct uuid secret;
     bool deleted; /* its files may still be there */
 };
 

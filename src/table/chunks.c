@@ -1,6 +1,6 @@
 /* The list of chunks is packed, followed by its CRC32C since Parquet gives a footer none, and put
- * in base64: a count, then for each chunk its rows, first partition, first offset, lowest sequence,
- * span of sequences, largest timestamp and 8 bytes of checksum. */
+ * in base64: a count, then for each chunk its rows, whether it is oversized, its first partition,
+ * first offset, lowest sequence, span of sequences, largest timestamp and 8 bytes of checksum. */
 #include "table/chunks.h"
 
 #include "base/hash.h"
@@ -10,6 +10,7 @@
 void chunk_add(struct chunk *chunk, const struct placed_record *placed)
 {
     if (chunk->row_count++ == 0) {
+        chunk->oversized = record_is_oversized(&placed->record);
         chunk->first_partition = placed->partition;
         chunk->first_offset = placed->record.offset;
         chunk->sequences.begin = placed->sequence;
@@ -29,6 +30,7 @@ void chunks_encode(const chunks *list, struct buf *out)
     for (size_t i = 0; i < list->count; i++) {
         const struct chunk *chunk = &list->items[i];
         buf_put_varint(&packed, chunk->row_count);
+        buf_put_byte(&packed, chunk->oversized);
         buf_put_varint(&packed, (uint64_t)chunk->first_partition);
         buf_put_varint(&packed, (uint64_t)chunk->first_offset);
         buf_put_varint(&packed, (uint64_t)chunk->sequences.begin);
@@ -49,6 +51,7 @@ bool chunks_decode(struct slice text, chunks *out, struct error *err)
     uint64_t first_row = 0;
     for (size_t left = packed_count(&r); left > 0; left--) {
         struct chunk chunk = {.first_row = first_row, .row_count = reader_varint(&r)};
+        chunk.oversized = reader_byte(&r) != 0;
         chunk.first_partition = (int32_t)reader_varint(&r);
         chunk.first_offset = (int64_t)reader_varint(&r);
         uint64_t begin = reader_varint(&r);

@@ -13,13 +13,15 @@
 
 #define COLD_FILE_VERSION 1
 
-/* A chunk ends with the row that takes it to either. */
+/* A chunk ends with the row that takes it to either. A record that is larger by itself is
+ * oversized, and has a chunk of its own. */
 #define CHUNK_ROWS_MAX 1024
 #define CHUNK_BYTES_MAX (4 * MIB)
 
 struct chunk {
     uint64_t first_row;
     size_t row_count;
+    bool oversized;
     int32_t first_partition;
     int64_t first_offset;
     struct log_span sequences; /* its records' lie within */
@@ -28,6 +30,11 @@ struct chunk {
 };
 
 typedef VEC(struct chunk) chunks;
+
+static inline bool record_is_oversized(const struct record *record)
+{
+    return record->key.size + record->headers.size + record->value.size > CHUNK_BYTES_MAX;
+}
 
 /* Adds a record to a chunk that was zeroed before the first. */
 void chunk_add(struct chunk *chunk, const struct placed_record *placed);

@@ -8,21 +8,22 @@
 
 #include <stdio.h>
 
-/* What an open file counts as at least, so that the cache also bounds file descriptors. */
-#define OPEN_FILE_BYTES MIB
+/* An open file counts as at least this part of the cache, which so bounds file descriptors too. */
+#define OPEN_FILES_MAX 512
 
-/* Cached under its path. */
+/* Cached under its key in the store. */
 struct open_file {
     struct cache_entry entry;
     struct store_object *object;
     chunks chunks;
+    size_t least_bytes;
 
     pthread_mutex_t lock;
     struct parquet_reader *parquet;
     struct rows rows;
 };
 
-/* Cached under its file's path and its index, for the fetch that goes on where one stopped, and for
+/* Cached under its file's key and its index, for the fetch that goes on where one stopped, and for
  * the other partitions that share it. */
 struct restored_chunk {
     struct cache_entry entry;
@@ -78,17 +79,22 @@ static bool hold_file(struct table *table, const char *path, struct open_file **
                       struct error *err)
 {
     struct cache *cache = table->tables->cache;
-    struct cache_entry *entry = cache_get(cache, path);
+    char *key = table_key(table, path);
+    struct cache_entry *entry = cache_get(cache, key);
     if (entry == NULL) {
         struct open_file *file = mem_zeroed(1, sizeof *file);
-        file->entry = (struct cache_entry){.destroy = destroy_file, .bytes = OPEN_FILE_BYTES};
+        file->entry = (struct cache_entry){
+            .destroy = destroy_file, .bytes = table->tables->cache_budget.limit / OPEN_FILES_MAX};
         pthread_mutex_init(&file->lock, NULL);
         if (!table_open_stored(table, path, &file->object, err) || !read_footer(file, err)) {
             destroy_file(&file->entry);
+            free(key);
             return false;
         }
-        entry = cache_put(cache, path, &file->entry);
+        file->least_bytes = file->entry.bytes;
+        entry = cache_put(cache, key, &file->entry);
     }
+    free(key);
     *out = CONTAINER_OF(entry, struct open_file, entry);
     return true;
 }
@@ -134,7 +140,7 @@ static bool verify_records(const struct chunk *chunk, struct restored_chunk *res
 static bool hold_chunk(struct cache *cache, struct open_file *file, size_t index,
                        struct restored_chunk **out, struct error *err)
 {
-    char key[160];
+    char key[STORE_KEY_BYTES_MAX + 32];
     snprintf(key, sizeof key, "%s#%zu", file->entry.key, index);
     struct cache_entry *entry = cache_get(cache, key);
     if (entry == NULL) {
@@ -147,8 +153,8 @@ static bool hold_chunk(struct cache *cache, struct open_file *file, size_t index
 
         pthread_mutex_lock(&file->lock);
         bool ok = restore_records(file, chunk, restored, err);
-        cache_resize(cache, &file->entry,
-                     OPEN_FILE_BYTES + parquet_reader_memory(file->parquet) + restored->bytes.size);
+        size_t held = parquet_reader_memory(file->parquet) + restored->bytes.size;
+        cache_resize(cache, &file->entry, MAX(held, file->least_bytes));
         pthread_mutex_unlock(&file->lock);
 
         if (!ok || !verify_records(chunk, restored, err)) {
@@ -181,29 +187,46 @@ static bool visit_chunk(const struct restored_chunk *restored, const struct cold
     return true;
 }
 
-static bool read_chunks(struct cache *cache, struct open_file *file, const struct cold_read *read,
-                        record_visitor *visit, void *context, struct error *err)
+/* `*going` says whether the visitor wants more. */
+static bool read_chunk(struct cache *cache, struct open_file *file, size_t index,
+                       const struct cold_read *read, record_visitor *visit, void *context,
+                       bool *going, struct error *err)
+{
+    const struct chunk *chunk = &file->chunks.items[index];
+    struct restored_chunk *restored;
+    if (!hold_chunk(cache, file, index, &restored, err))
+        return false;
+    *going = visit_chunk(restored, read, visit, context);
+    bool shared = restored->records[restored->count - 1].partition != chunk->first_partition;
+    if (chunk->oversized || (*going && !shared))
+        cache_discard(cache, &restored->entry);
+    else
+        cache_release(cache, &restored->entry);
+    return true;
+}
+
+/* Sets `*swollen` if the file's buffers grew for an oversized chunk. The caller then holds the
+ * tables' lock for those, until it has let go of the file. */
+static bool read_chunks(struct tables *tables, struct open_file *file, const struct cold_read *read,
+                        record_visitor *visit, void *context, bool *swollen, struct error *err)
 {
     size_t first = chunks_find(&file->chunks, read->partition, read->offsets.begin);
     size_t last = chunks_find(&file->chunks, read->partition, read->offsets.end - 1);
+    bool ok = true;
     bool going = true;
-    for (size_t index = first; going && index <= last && index < file->chunks.count; index++) {
+    for (size_t index = first; ok && going && index <= last && index < file->chunks.count;
+         index++) {
         const struct chunk *chunk = &file->chunks.items[index];
         if (chunk->sequences.end <= read->sequences.begin ||
             chunk->sequences.begin >= read->sequences.end ||
             chunk->max_timestamp_ms < read->min_timestamp_ms)
             continue;
-        struct restored_chunk *restored;
-        if (!hold_chunk(cache, file, index, &restored, err))
-            return false;
-        going = visit_chunk(restored, read, visit, context);
-        bool shared = restored->records[restored->count - 1].partition != chunk->first_partition;
-        if (going && !shared)
-            cache_discard(cache, &restored->entry);
-        else
-            cache_release(cache, &restored->entry);
+        if (chunk->oversized && !*swollen)
+            pthread_mutex_lock(&tables->oversized);
+        *swollen |= chunk->oversized;
+        ok = read_chunk(tables->cache, file, index, read, visit, context, &going, err);
     }
-    return true;
+    return ok;
 }
 
 bool cold_read(struct table *table, const struct cold_read *read, record_visitor *visit,
@@ -211,10 +234,15 @@ bool cold_read(struct table *table, const struct cold_read *read, record_visitor
 {
     struct cache *cache = table->tables->cache;
     struct open_file *file = NULL;
+    bool swollen = false;
     bool ok = hold_file(table, read->path, &file, err) &&
-              read_chunks(cache, file, read, visit, context, err);
-    if (file)
+              read_chunks(table->tables, file, read, visit, context, &swollen, err);
+    if (swollen) {
+        cache_discard(cache, &file->entry);
+        pthread_mutex_unlock(&table->tables->oversized);
+    } else if (file) {
         cache_release(cache, &file->entry);
+    }
     if (ok || !table_check_open(table, err))
         return ok;
     /* The topic exists, so a file that is not there must not read as "no such topic". */

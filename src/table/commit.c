@@ -286,9 +286,8 @@ bool commit_files(struct table *table, cold_files *files, struct version *versio
     const struct commit *before = &table->commit;
     int64_t now_ms = clock_wall_ms(table->tables->clock);
     int64_t oldest_used = 0;
-    if (!meta_find_commit_at(table->tables->meta, table->id, now_ms - snapshot_ms, &oldest_used,
-                             err))
-        return false;
+    bool ok = meta_find_commit_at(table->tables->meta, table->id, now_ms - snapshot_ms,
+                                  &oldest_used, err);
     struct plan plan = {.commit = {
                             .number = before->number + 1,
                             .time_ms = MAX(now_ms, before->time_ms + 1),
@@ -298,11 +297,12 @@ bool commit_files(struct table *table, cold_files *files, struct version *versio
                         }};
     plan_files(&plan, &table->files, files);
     plan_manifests(&plan, before);
-    bool ok = save_plan(table, &plan, new_version, err);
-    if (ok) {
-        files->count = 0;
+    ok = ok && save_plan(table, &plan, new_version, err);
+    if (ok)
         adopt_plan(table, &plan, new_version);
-    }
+    for (size_t i = 0; !ok && i < files->count; i++)
+        VEC_PUSH(&table->doubtful, files->items[i]);
+    files->count = 0;
     commit_free(&plan.commit);
     VEC_FREE(&plan.live);
     VEC_FREE(&plan.replaced);

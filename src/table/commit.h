@@ -54,7 +54,8 @@ MUST_USE bool commit_load(struct table *table, int64_t number, struct commit *ou
 
 /* Commits files that are in the store already, in order of sequence. Each either continues the
  * cold part or replaces the file that has the same sequences. With none it only lets old commits
- * expire. After a success `files` is empty, the table's state is new, and its log is trimmed.
+ * expire. It empties `files`: after a success the table has them and its log is trimmed,
+ * and after a failure they are the table's doubtful files.
  *
  * `version` is the current one or, from the holder of a draft, the next, which is then committed
  * together with the files. The caller holds `writing`. Blocks. */

@@ -64,6 +64,9 @@ static bool convert_record(void *context, const struct placed_record *placed)
 {
     struct conversion *conversion = context;
     struct rows *rows = &conversion->rows;
+    bool oversized = record_is_oversized(&placed->record);
+    if (oversized)
+        write_chunk(conversion);
     if (!rows_add(rows, placed) && conversion->must_fit) {
         conversion->outgrown = true;
         return false;
@@ -73,7 +76,7 @@ static bool convert_record(void *context, const struct placed_record *placed)
         chunk_add(&conversion->chunk, placed);
         extend_ranges(&conversion->out->file.ranges, placed);
     }
-    if (rows->count >= CHUNK_ROWS_MAX || rows->bytes >= CHUNK_BYTES_MAX)
+    if (oversized || rows->count >= CHUNK_ROWS_MAX || rows->bytes >= CHUNK_BYTES_MAX)
         write_chunk(conversion);
     return true;
 }
@@ -190,7 +193,7 @@ bool converted_store(struct table *table, struct converted *converted, cold_file
     uint32_t unique;
     random_secure(&unique, sizeof unique);
     struct name name = NAME(NAME_COLD_FILE, file->sequences.begin, file->sequences.end, unique);
-    file->path = mem_copy_text(name_format(table->uuid, &name).text);
+    file->path = mem_copy_text(name_format(table->secret, &name).text);
     if (!table_put(table, file->path, buf_slice(&converted->bytes), err))
         return false;
     VEC_PUSH(files, *file);

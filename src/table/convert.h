@@ -30,7 +30,7 @@ MUST_USE bool convert_evolving(struct table *table, struct log_span sequences, e
 MUST_USE bool converted_store(struct table *table, struct converted *converted, cold_files *files,
                               struct error *err);
 
-/* Deletes such files, which no commit was tried for, as far as it can, and empties `files`. */
+/* Deletes such files, which no commit can have, as far as it can, and empties `files`. */
 void converted_discard(struct table *table, cold_files *files);
 
 void converted_free(struct converted *converted);

@@ -11,8 +11,8 @@ _Static_assert(3 + 2 * HOT_FILES_MAX <= NAME_NUMBERS_MAX, "a snapshot's name lis
 
 struct path hot_file_path(const struct table *table, const struct hot_file *file)
 {
-    return name_format(table->uuid, &NAME(NAME_HOT_FILE, file->sequences.begin, file->sequences.end,
-                                          file->schema_id, file->hash));
+    return name_format(table->secret, &NAME(NAME_HOT_FILE, file->sequences.begin,
+                                            file->sequences.end, file->schema_id, file->hash));
 }
 
 static void remove_files(hot_files *files, size_t index, size_t count)
@@ -63,7 +63,15 @@ static bool encode(struct table *table, const struct piece *piece, struct hot_fi
                    struct error *err)
 {
     struct converted converted;
-    if (!convert_evolving(table, piece->sequences, FOR_ENGINES, &converted, err))
+    bool ok = convert_evolving(table, piece->sequences, FOR_ENGINES, &converted, err);
+    if (!ok && err->code == ERROR_NO_SPACE) {
+        /* New columns cannot be committed, so their values are rescued for now. */
+        struct version *version = NULL;
+        ok = evolve_current(table, &version, err) &&
+             convert_as(table, version, piece->sequences, FOR_ENGINES, &converted, err);
+        version_release(version);
+    }
+    if (!ok)
         return false;
     blob_release(table, keep_file(table, &converted, file));
     file->plain_bytes = piece->plain_bytes;

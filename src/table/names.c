@@ -30,7 +30,7 @@ static uint64_t seal(struct uuid uuid, const struct name *name)
     return hash_bytes(seed, slice_of(name->numbers, name->count * sizeof name->numbers[0]));
 }
 
-struct path name_format(struct uuid topic, const struct name *name)
+struct path name_format(struct uuid secret, const struct name *name)
 {
     const struct kind *kind = &KINDS[name->kind];
     struct path path;
@@ -38,7 +38,7 @@ struct path name_format(struct uuid topic, const struct name *name)
     char *to = stpcpy(path.text, kind->prefix);
     for (size_t i = 0; i < name->count; i++)
         to += snprintf(to, (size_t)(end - to), "%" PRIx64 "-", (uint64_t)name->numbers[i]);
-    snprintf(to, (size_t)(end - to), "%016" PRIx64 "%s", seal(topic, name), kind->suffix);
+    snprintf(to, (size_t)(end - to), "%016" PRIx64 "%s", seal(secret, name), kind->suffix);
     return path;
 }
 
@@ -61,11 +61,11 @@ static bool read_numbers(const struct kind *kind, const char *path, struct name 
     return out->count >= kind->count && (out->count - kind->count) % 2 == 0;
 }
 
-bool name_parse(struct uuid topic, const char *path, struct name *out)
+bool name_parse(struct uuid secret, const char *path, struct name *out)
 {
     for (out->kind = 0; out->kind < NAME_KIND_COUNT; out->kind++) {
         if (read_numbers(&KINDS[out->kind], path, out) &&
-            strcmp(name_format(topic, out).text, path) == 0)
+            strcmp(name_format(secret, out).text, path) == 0)
             return true;
     }
     return false;

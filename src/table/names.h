@@ -3,8 +3,9 @@
  *     data/hot-0-3e8-2-91f3c07a55e2b1d4-6b1e0c5f2a9d7743.parquet
  *
  * The numbers say all that is needed to make the file again, so a snapshot that was served needs no
- * record anywhere. The seal is a hash of the rest and the topic's UUID. Engines cache files by path
- * for ever, and it keeps a topic from sharing a path with an earlier one of the same name. */
+ * record anywhere. The seal is a hash of the rest and the topic's secret. It keeps readers to the
+ * files that were really served, and a topic from sharing a path with an earlier one of its name:
+ * engines cache files by path for ever. */
 #pragma once
 
 #include "base/uuid.h"
@@ -43,10 +44,10 @@ struct path {
     char text[NAME_BYTES];
 };
 
-struct path name_format(struct uuid topic, const struct name *name);
+struct path name_format(struct uuid secret, const struct name *name);
 
-/* False for any path that name_format() would not give for this topic. */
-bool name_parse(struct uuid topic, const char *path, struct name *out);
+/* False for any path that name_format() would not give with this secret. */
+bool name_parse(struct uuid secret, const char *path, struct name *out);
 
 /* A positive id, below 2^53, for the snapshot that `name` describes in this table. */
 int64_t name_snapshot_id(struct uuid table, const struct name *name);

@@ -42,7 +42,7 @@ static bool delete_uncommitted(struct table *table, const struct map *known, str
     for (size_t i = 0; ok && i < stored.count; i++) {
         const char *path = stored.items[i].key + strlen(table->folder) + 1;
         struct name name;
-        if (map_get(known, slice_of_text(path)) == NULL && name_parse(table->uuid, path, &name))
+        if (map_get(known, slice_of_text(path)) == NULL && name_parse(table->secret, path, &name))
             ok = table_delete(table, path, err);
     }
     store_entries_free(&stored);

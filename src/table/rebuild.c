@@ -15,16 +15,23 @@ struct pending {
 
 struct rebuild {
     struct pending pending; /* that `files` were written for */
-    bool every_file;
-    size_t next_index; /* in the table's files, which meanwhile only grow at their end */
+    size_t next_index;      /* in the table's files, which meanwhile only grow at their end */
+    size_t files_left;      /* after the last step; SIZE_MAX before the first */
     cold_files files;
 };
+
+static void add_to_fingerprint(const struct field *field, uint64_t *fingerprint)
+{
+    const int64_t shape[] = {field->id, field->type, field->precision, field->scale};
+    *fingerprint = hash_bytes(*fingerprint, slice_of(shape, sizeof shape));
+    for (size_t i = 0; i < field->child_count; i++)
+        add_to_fingerprint(field->children[i], fingerprint);
+}
 
 static void find_pending(const struct field *field, struct pending *pending)
 {
     if (field->successor) {
-        pending->fingerprint =
-            hash_bytes(pending->fingerprint, slice_of(&field->successor->id, sizeof(int32_t)));
+        add_to_fingerprint(field->successor, &pending->fingerprint);
         pending->first_field_id = MIN(pending->first_field_id, field->id);
     }
     for (size_t i = 0; i < field->child_count; i++)
@@ -41,7 +48,7 @@ static struct pending pending_of(const struct schema *value)
 bool rebuild_is_small(struct table *table, const struct version *version)
 {
     struct pending pending = pending_of(version->value);
-    if (pending.first_field_id == INT32_MAX)
+    if (pending.first_field_id == INT32_MAX || table->rebuilding_all)
         return false;
     uint64_t bytes = 0;
     pthread_mutex_lock(&table->lock);
@@ -60,33 +67,86 @@ void rebuild_free(struct rebuild *rebuild)
     free(rebuild);
 }
 
-/* Files that were written for other successors are of no use. */
-static struct rebuild *start_or_resume(struct table *table, const struct schema *value)
+static void start_again(struct table *table)
 {
     if (table->rebuild == NULL)
         table->rebuild = mem_zeroed(1, sizeof *table->rebuild);
-    struct rebuild *rebuild = table->rebuild;
-    struct pending pending = pending_of(value);
-    if (pending.fingerprint != rebuild->pending.fingerprint) {
-        converted_discard(table, &rebuild->files);
-        rebuild->next_index = 0;
-    }
-    rebuild->pending = pending;
-    while (!rebuild->every_file && rebuild->next_index < table->files.count &&
-           table->files.items[rebuild->next_index].last_field_id < pending.first_field_id)
-        rebuild->next_index++;
-    return rebuild;
+    converted_discard(table, &table->rebuild->files);
+    table->rebuild->next_index = 0;
+    table->rebuild->files_left = SIZE_MAX;
 }
 
-static bool rewrite_file(struct table *table, struct rebuild *rebuild, struct version *target,
-                         struct error *err)
+static bool needs_rewriting(const struct table *table, const struct cold_file *file)
 {
+    return table->rebuilding_all || file->last_field_id >= table->rebuild->pending.first_field_id;
+}
+
+/* Finds the next file. Those that were written for other successors are of no use. */
+static void resume(struct table *table, const struct schema *value)
+{
+    struct pending pending = pending_of(value);
+    if (table->rebuild == NULL || pending.fingerprint != table->rebuild->pending.fingerprint)
+        start_again(table);
+    struct rebuild *rebuild = table->rebuild;
+    rebuild->pending = pending;
+    while (rebuild->next_index < table->files.count &&
+           !needs_rewriting(table, &table->files.items[rebuild->next_index]))
+        rebuild->next_index++;
+}
+
+/* The second copy must leave producers their room, and one record must not take it from them. */
+static bool check_room(struct table *table, struct error *err)
+{
+    uint64_t needed = 0;
+    for (size_t i = table->rebuild->next_index; i < table->files.count; i++)
+        needed += needs_rewriting(table, &table->files.items[i]) ? table->files.items[i].size : 0;
+    uint64_t room;
+    if (!log_measure_room(table->tables->log, &room, err))
+        return false;
+    if (needed <= room / 2)
+        return true;
+    error_set(err, ERROR_NO_SPACE, "it needs %llu more bytes of free disk",
+              (unsigned long long)(2 * needed - room));
+    error_hint(err, "free some space; values that fit no column are in _rescued meanwhile");
+    return false;
+}
+
+static bool rewrite_file(struct table *table, struct version *target, struct error *err)
+{
+    struct rebuild *rebuild = table->rebuild;
     struct log_span sequences = table->files.items[rebuild->next_index].sequences;
-    struct converted converted;
-    bool ok = convert_as(table, target, sequences, FOR_STORE, &converted, err) &&
+    struct converted converted = {0};
+    bool ok = check_room(table, err) &&
+              convert_as(table, target, sequences, FOR_STORE, &converted, err) &&
               converted_store(table, &converted, &rebuild->files, err);
     rebuild->next_index += ok;
     converted_free(&converted);
+    if (!ok && err->code == ERROR_NO_SPACE)
+        start_again(table);
+    return ok;
+}
+
+static bool rewrite_or_swap(struct table *table, struct error *err)
+{
+    struct draft draft;
+    if (!draft_begin(table, &draft, err))
+        return false;
+    resume(table, draft.value);
+    draft.changed = successor_apply_all(draft.value);
+    struct version *target = draft_version(&draft);
+    bool ok;
+    if (table->rebuild->next_index < table->files.count) {
+        draft_end(&draft);
+        ok = rewrite_file(table, target, err);
+    } else {
+        ok = commit_files(table, &table->rebuild->files, target, err);
+        draft_end(&draft);
+        rebuild_free(table->rebuild);
+        table->rebuild = NULL;
+        table->rebuilding_all = table->rebuilding_all && !ok;
+        ok = ok && publish_commits(table, err);
+    }
+    version_release(target);
     return ok;
 }
 
@@ -95,29 +155,21 @@ bool rebuild_step(struct table *table, bool *more, struct error *err)
     struct version *current;
     if (!evolve_current(table, &current, err))
         return false;
-    *more = table->rebuild || successor_any(current->value);
+    *more = table->rebuild || table->rebuilding_all || successor_any(current->value);
     version_release(current);
-    struct draft draft;
-    if (!*more || !draft_begin(table, &draft, err))
-        return !*more;
-
-    struct rebuild *rebuild = start_or_resume(table, draft.value);
-    draft.changed = successor_apply_all(draft.value);
-    struct version *target = draft_version(&draft);
-    bool ok;
-    if (rebuild->next_index < table->files.count) {
-        draft_end(&draft);
-        ok = rewrite_file(table, rebuild, target, err);
-    } else {
-        ok = commit_files(table, &rebuild->files, target, err);
-        draft_end(&draft);
-        rebuild_free(rebuild);
-        table->rebuild = NULL;
-        *more = false;
-        ok = ok && publish_commits(table, err);
+    /* A step gains on the files that tiering added since the last, or the rebuild might never end.
+     */
+    while (*more) {
+        if (!rewrite_or_swap(table, err))
+            return false;
+        *more = table->rebuild != NULL;
+        size_t left = *more ? table->files.count - table->rebuild->next_index : 0;
+        if (left > 0 && left < table->rebuild->files_left) {
+            table->rebuild->files_left = left;
+            break;
+        }
     }
-    version_release(target);
-    return ok;
+    return true;
 }
 
 bool rebuild_infer(struct table *table, size_t index, struct error *err)
@@ -134,9 +186,6 @@ bool rebuild_infer(struct table *table, size_t index, struct error *err)
 
 void rebuild_every_file(struct table *table)
 {
-    if (table->rebuild)
-        converted_discard(table, &table->rebuild->files);
-    else
-        table->rebuild = mem_alloc(sizeof *table->rebuild);
-    *table->rebuild = (struct rebuild){.every_file = true};
+    start_again(table);
+    table->rebuilding_all = true;
 }

@@ -12,7 +12,7 @@ bool rebuild_is_small(struct table *table, const struct version *version);
 
 /* For the rest the caller holds `writing`, and they block. */
 
-/* Writes one file, or swaps them in, if any field has a successor. `*more` says whether to go on.
+/* Writes a file or so, or swaps them in, if a rebuild is due. `*more` says whether to go on.
  */
 MUST_USE bool rebuild_step(struct table *table, bool *more, struct error *err);
 

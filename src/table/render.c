@@ -14,12 +14,12 @@ struct name render_manifest_name(const struct manifest *manifest)
 struct path render_manifest_path(const struct table *table, const struct manifest *manifest)
 {
     struct name name = render_manifest_name(manifest);
-    return name_format(table->uuid, &name);
+    return name_format(table->secret, &name);
 }
 
 struct path render_list_path(const struct table *table, int64_t commit)
 {
-    return name_format(table->uuid, &NAME(NAME_COLD_LIST, commit));
+    return name_format(table->secret, &NAME(NAME_COLD_LIST, commit));
 }
 
 struct path render_published_path(int64_t commit)

@@ -65,7 +65,7 @@ static bool hold_rendered(struct served *served, const struct snapshot *snapshot
                           enum name_kind kind, struct blob **out, struct error *err)
 {
     struct name name = snapshot_name(snapshot, kind);
-    struct path path = name_format(served->table->uuid, &name);
+    struct path path = name_format(served->table->secret, &name);
     *out = blob_get(served->table, served->address.location, path.text);
     if (*out)
         return true;
@@ -120,7 +120,7 @@ static bool hold_blob(struct served *served, const struct name *name, struct blo
                       struct error *err)
 {
     struct table *table = served->table;
-    struct path path = name_format(table->uuid, name);
+    struct path path = name_format(table->secret, name);
     if (name->kind == NAME_HOT_FILE)
         return hold_hot_file(table, name, path.text, out, err);
     *out = blob_get(table, served->address.location, path.text);
@@ -167,7 +167,7 @@ bool table_open_object(struct table *table, struct table_address address, const 
                        struct table_object **out, struct error *err)
 {
     struct name name;
-    if (!name_parse(table->uuid, path, &name) || !view_has(address.view, name.kind))
+    if (!name_parse(table->secret, path, &name) || !view_has(address.view, name.kind))
         return FAIL(err, ERROR_NOT_FOUND, "the table has no such file");
     struct served served = {table, address};
     struct table_object object = {.cache = table->tables->cache};
@@ -219,7 +219,7 @@ static struct name metadata_name(const struct snapshot *snapshot)
 }
 
 /* Holds a file of a snapshot that is at hand, so that nothing needs to be encoded again. */
-static bool hold_current(struct served *served, const struct snapshot *snapshot,
+static bool hold_at_hand(struct served *served, const struct snapshot *snapshot,
                          const struct name *name, struct blob **out, struct error *err)
 {
     return name_is_logical(name) ? hold_rendered(served, snapshot, name->kind, out, err)
@@ -238,10 +238,10 @@ bool table_load(struct table *table, struct table_address address, struct table_
     if (ok) {
         struct name name = metadata_name(&snapshot);
         struct blob *blob;
-        ok = hold_current(&served, &snapshot, &name, &blob, err);
+        ok = hold_at_hand(&served, &snapshot, &name, &blob, err);
         if (ok) {
             out->metadata_location =
-                mem_format("%s/%s", address.location, name_format(table->uuid, &name).text);
+                mem_format("%s/%s", address.location, name_format(table->secret, &name).text);
             buf_put_slice(&out->metadata, buf_slice(&blob->bytes));
             blob_release(table, blob);
         }
@@ -267,9 +267,9 @@ struct listing {
 static bool list_blob(struct listing *listing, const struct name *name, struct error *err)
 {
     struct blob *blob;
-    if (!hold_current(&listing->served, &listing->snapshot, name, &blob, err))
+    if (!hold_at_hand(&listing->served, &listing->snapshot, name, &blob, err))
         return false;
-    struct path path = name_format(listing->served.table->uuid, name);
+    struct path path = name_format(listing->served.table->secret, name);
     struct table_object_info info = describe_blob(path.text, blob);
     listing->visit(listing->context, &info);
     blob_release(listing->served.table, blob);

@@ -143,7 +143,7 @@ static int64_t parent_id(const struct snapshot *snapshot)
 static struct path path_of(const struct snapshot *snapshot, enum name_kind kind)
 {
     struct name name = snapshot_name(snapshot, kind);
-    return name_format(snapshot->table->uuid, &name);
+    return name_format(snapshot->table->secret, &name);
 }
 
 static bool render_hot_manifest(const struct snapshot *snapshot, struct buf *out,

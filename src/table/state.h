@@ -1,7 +1,8 @@
 /* The insides of a table, for the files of this folder.
  *
- * Locks are taken in the order `serving`, `writing`, `evolving`, `lock`. Only the last is short:
- * the others are held across I/O and conversion, and make their kind of work take turns. */
+ * Locks are taken in the order `serving`, `writing`, `evolving`, `oversized`, `lock`. Only the last
+ * is short: the others are held across I/O and conversion, and make their kind of work take turns.
+ */
 #pragma once
 
 #include "base/cache.h"
@@ -30,6 +31,7 @@ struct tables {
 
     struct budget cache_budget;
     struct cache *cache;
+    pthread_mutex_t oversized; /* held to replay a record that takes far more than a chunk */
     struct scheduler *scheduler;
     struct chore housekeeping;
     atomic_bool stopping;
@@ -39,6 +41,7 @@ struct table {
     struct tables *tables;
     int64_t id;
     struct uuid uuid;
+    struct uuid secret;
     const char *topic_name;
     const char *folder;
     struct log_topic *log;
@@ -53,7 +56,9 @@ struct table {
     int64_t tidied_commit;    /* what expired with it has been deleted */
     int64_t next_removal_ms;  /* since when the oldest replaced file is waiting to be deleted */
     bool checked;             /* the store was compared with the metadata since the start */
+    cold_files doubtful;      /* of a commit that failed, but may yet turn out to have been made */
     struct rebuild *rebuild;
+    atomic_bool rebuilding_all; /* may be read without the lock */
 
     pthread_mutex_t evolving; /* held from reading the version to committing the next */
 

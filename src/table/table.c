@@ -34,6 +34,7 @@ bool table_delete(struct table *table, const char *path, struct error *err)
 {
     char *key = table_key(table, path);
     bool ok = store_delete(table->tables->store, key, err);
+    cache_drop(table->tables->cache, key); /* an open file would keep its disk space */
     free(key);
     return ok;
 }
@@ -117,6 +118,7 @@ bool table_open(struct tables *tables, const struct table_options *options, stru
         .tables = tables,
         .id = options->topic_id,
         .uuid = options->uuid,
+        .secret = options->secret,
         .topic_name = options->topic_name,
         .folder = options->folder,
         .next_removal_ms = INT64_MAX,
@@ -162,6 +164,9 @@ void table_drop(struct table *table)
     log_drop_topic(table->log);
     pthread_mutex_unlock(&table->evolving);
     pthread_mutex_unlock(&table->writing);
+    char *prefix = table_key(table, "");
+    cache_drop(table->tables->cache, prefix);
+    free(prefix);
 }
 
 void table_close(struct table *table)
@@ -171,6 +176,7 @@ void table_close(struct table *table)
     hot_files_free(&table->hot.files);
     rebuild_free(table->rebuild);
     commit_free(&table->commit);
+    cold_files_free(&table->doubtful);
     cold_files_free(&table->files);
     version_release(table->version);
     settings_free(&table->settings);
@@ -197,7 +203,8 @@ void table_report(struct table *table, struct table_report *out)
         .cold_bytes = (uint64_t)commit->total.bytes,
         .cold_files = (size_t)commit->total.files,
         .last_commit_ms = commit->time_ms,
-        .rebuilding = table->version && successor_any(table->version->value),
+        .rebuilding =
+            table->rebuilding_all || (table->version && successor_any(table->version->value)),
     };
     for (size_t work = WORK_COUNT; work-- > 0;) {
         if (table->setbacks[work].fault)

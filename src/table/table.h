@@ -41,6 +41,7 @@ void tables_close(struct tables *tables);
 struct table_options {
     int64_t topic_id;
     struct uuid uuid;
+    struct uuid secret;     /* never shown; see names.h */
     const char *topic_name; /* these two are borrowed for the table's life */
     const char *folder;     /* in the store, with no slash at its end */
     int32_t partition_count;

@@ -8,20 +8,20 @@
 #define TIDY_MS 30000
 #define CACHE_IDLE_MS 300000
 
-/* While the log is short of space, all that is hot is tiered this often. */
+/* While the log is short of space, tables are asked to give some back this often. */
 #define HURRY_MS 100
 
 static int64_t keep_house(struct chore *chore)
 {
     struct tables *tables = CONTAINER_OF(chore, struct tables, housekeeping);
     int64_t now_ms = clock_wall_ms(tables->clock);
+    cache_expire(tables->cache, CACHE_IDLE_MS);
     struct log_status status;
     log_status(tables->log, &status);
     if (status.wants_tiering && status.hot_bytes > 0) {
         scheduler_hurry(tables->scheduler);
         return now_ms + HURRY_MS;
     }
-    cache_expire(tables->cache, CACHE_IDLE_MS);
     malloc_trim(0);
     return now_ms + TIDY_MS;
 }
@@ -47,6 +47,7 @@ struct tables *tables_open(const struct tables_options *options)
         .scheduler = scheduler_open(options->pool, options->clock),
     };
     tables->small_table_bytes = tables->tier_bytes / 4;
+    pthread_mutex_init(&tables->oversized, NULL);
     budget_init(&tables->cache_budget, options->budget, memory / 4);
     tables->cache = cache_open(&tables->cache_budget, options->clock);
     chore_init(&tables->housekeeping, tables->scheduler, keep_house);
@@ -68,5 +69,6 @@ void tables_close(struct tables *tables)
     chore_cancel(&tables->housekeeping);
     scheduler_close(tables->scheduler);
     cache_close(tables->cache);
+    pthread_mutex_destroy(&tables->oversized);
     free(tables);
 }

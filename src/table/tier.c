@@ -6,8 +6,6 @@
 #include "table/scan.h"
 #include "table/state.h"
 
-/* The files stay in the store if this fails, since the commit may have been made all the same. The
- * next start removes them if it was not. */
 static bool commit_and_publish(struct table *table, cold_files *files, struct error *err)
 {
     struct version *version = NULL;
@@ -53,4 +51,14 @@ bool tier_nothing(struct table *table, struct error *err)
 {
     cold_files none = {0};
     return commit_and_publish(table, &none, err);
+}
+
+bool tier_settle_doubt(struct table *table, struct error *err)
+{
+    if (table->doubtful.count == 0)
+        return true;
+    if (!tier_nothing(table, err))
+        return false;
+    converted_discard(table, &table->doubtful);
+    return true;
 }

@@ -12,3 +12,7 @@ MUST_USE bool tier_records(struct table *table, int64_t sequence_end, size_t com
 
 /* A commit with no new files: the table's first, or one that lets old commits expire. */
 MUST_USE bool tier_nothing(struct table *table, struct error *err);
+
+/* Deletes the files of a commit that failed. First an empty commit takes its number, which proves
+ * that no restart will find it made after all. */
+MUST_USE bool tier_settle_doubt(struct table *table, struct error *err);

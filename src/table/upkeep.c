@@ -28,7 +28,7 @@ static bool begin_writing(struct table *table, struct error *err)
 {
     pthread_mutex_lock(&table->writing);
     return table_check_open(table, err) && publish_check_store(table, err) &&
-           publish_commits(table, err);
+           publish_commits(table, err) && tier_settle_doubt(table, err);
 }
 
 /* Records how the work went, and passes `ok` on. */
@@ -41,6 +41,7 @@ static bool end_writing(struct table *table, enum work work, bool ok, const stru
     struct setback now = {0};
     if (is_fault) {
         now.fault = mem_copy(err, sizeof *err);
+        error_wrap(now.fault, "topic \"%s\" cannot be %s", table->topic_name, WORK_WORDS[work]);
         now.delay_ms = MIN(before.delay_ms * 2 + RETRY_MS_MIN, RETRY_MS_MAX);
         now.retry_ms = now_ms(table) + now.delay_ms;
     }
@@ -111,6 +112,18 @@ static int64_t removal_due_ms(struct table *table)
     return table->next_removal_ms == INT64_MAX ? CHORE_NEVER : table->next_removal_ms + snapshot_ms;
 }
 
+/* Short of refusing producers, small commits would only litter the table: another topic's records
+ * are what fills the log. */
+static bool log_needs_it_tiered(struct table *table)
+{
+    struct log_status status;
+    log_status(table->tables->log, &status);
+    uint64_t bytes = log_backlog(table->log).stored_bytes;
+    return status.throttling || status.fault.code == ERROR_NO_SPACE ||
+           (status.wants_tiering &&
+            bytes >= MAX(HURRIED_BYTES_MIN, status.hot_bytes / HURRIED_SHARE));
+}
+
 /* This and the next take one bounded turn, so that tables share the pool fairly. */
 static void tier_what_is_due(struct table *table)
 {
@@ -118,9 +131,7 @@ static void tier_what_is_due(struct table *table)
         return;
     struct error err;
     bool ok = begin_writing(table, &err);
-    struct log_status status;
-    log_status(table->tables->log, &status);
-    if (ok && (status.wants_tiering || tiering_due_ms(table) <= now_ms(table)))
+    if (ok && (log_needs_it_tiered(table) || tiering_due_ms(table) <= now_ms(table)))
         ok = tier_records(table, log_backlog(table->log).sequences.end, 1, &err);
     end_writing(table, WORK_TIERING, ok, &err);
 }

@@ -11,6 +11,11 @@ struct table;
 #define IN_USE_MS 30000
 #define WORK_AHEAD_DELAY_MS 200
 
+/* While the log is short of space, a table with this much, and this part of all that is hot, is
+ * tiered early. */
+#define HURRIED_BYTES_MIN MIB
+#define HURRIED_SHARE 16
+
 /* Failed work is tried again after a delay that doubles between these. */
 #define RETRY_MS_MIN 250
 #define RETRY_MS_MAX 10000

@@ -68,6 +68,19 @@ static void choose_table(struct topics *topics, struct slice name, struct arena 
     topic_release(owner);
 }
 
+/* Whether a deleted topic, whose files could not be removed, still has this name or folder. */
+static bool is_in_the_way(const struct topics *topics, const struct meta_topic *stored)
+{
+    for (size_t i = 0; i < topics->unswept.count; i++) {
+        const struct topic_identity *old = &topics->unswept.items[i]->identity;
+        if (strcmp(old->name, stored->name) == 0 ||
+            (strcmp(old->table_namespace, stored->table_namespace) == 0 &&
+             strcmp(old->table_name, stored->table_name) == 0))
+            return true;
+    }
+    return false;
+}
+
 /* A table that the metadata does not know may be somebody's only copy. */
 static bool check_folder_is_free(struct topics *topics, const struct meta_topic *stored,
                                  struct arena *arena, struct error *err)
@@ -108,6 +121,7 @@ bool topics_create(struct topics *topics, const struct topic_request *request, s
     struct settings settings = {0};
     struct meta_topic stored = {
         .uuid = uuid_random(),
+        .secret = uuid_random(),
         .name = arena_text(&arena, request->name),
         .partition_count = request->partition_count == -1 ? topics_default_partition_count(topics)
                                                           : request->partition_count,
@@ -121,7 +135,8 @@ bool topics_create(struct topics *topics, const struct topic_request *request, s
         char *encoded = settings_encode(&settings);
         stored.settings = encoded;
         choose_table(topics, request->name, &arena, &stored);
-        ok = topics_sweep(topics, err) && check_folder_is_free(topics, &stored, &arena, err) &&
+        ok = (topics_sweep(topics, err) || !is_in_the_way(topics, &stored)) &&
+             check_folder_is_free(topics, &stored, &arena, err) &&
              store_topic(topics, &stored, out, err);
         free(encoded);
     }

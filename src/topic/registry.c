@@ -23,6 +23,7 @@ bool topics_add(struct topics *topics, struct topic *topic, struct error *err)
     struct table_options options = {
         .topic_id = topic->identity.id,
         .uuid = topic->identity.uuid,
+        .secret = topic->secret,
         .topic_name = topic->identity.name,
         .folder = topic->folder,
         .partition_count = topic->partition_count,

@@ -27,6 +27,7 @@ struct topic {
     struct topics *topics;
     atomic_size_t holders;
     struct topic_identity identity;
+    struct uuid secret;
     const char *folder; /* "NAMESPACE/TABLE" */
     struct arena names;
     int32_t partition_count;

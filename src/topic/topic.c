@@ -25,6 +25,7 @@ bool topic_new(struct topics *topics, const struct meta_topic *stored, struct to
         .table_name = arena_text(names, slice_of_text(stored->table_name)),
     };
     topic->folder = arena_format(names, "%s/%s", stored->table_namespace, stored->table_name);
+    topic->secret = stored->secret;
     topic->partition_count = stored->partition_count;
     pthread_mutex_init(&topic->lock, NULL);
     list_init(&topic->watches);

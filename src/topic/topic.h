@@ -185,7 +185,7 @@ struct topic_report {
     size_t cold_files;
     int64_t last_commit_ms; /* 0 if nothing was tiered yet */
     bool rebuilding;
-    struct error fault; /* why tiering fails just now; ERROR_NONE if it does not */
+    struct error fault; /* why tiering or a rebuild fails just now, or ERROR_NONE */
 };
 
 void topic_report(struct topic *topic, struct topic_report *out);

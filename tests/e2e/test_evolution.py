@@ -7,9 +7,10 @@ from uuid import UUID
 
 import pyarrow.parquet
 import pytest
+from confluent_kafka import Producer
 
 from harness import engines
-from harness.kafka import Record, produce
+from harness.kafka import Record, client_config, produce, send
 from harness.server import Server
 from harness.tables import cold_files, cold_folder, column, consume_values, load, produce_json, scan
 from harness.waiting import wait_until
@@ -131,6 +132,33 @@ def test_a_large_table_is_rebuilt_in_the_background_and_shows_every_value_meanwh
             assert rows[-1]["newer"] is True
             assert not any(rescued(rows))
         assert consume_values(server, "t") == values
+
+
+def test_a_rebuild_follows_a_hint_that_changes_meanwhile_and_gains_on_tiering(tmp_path, rng):
+    with Server(tmp_path, {"tier.bytes": "64K"}) as server:
+        server.create_topic("t", settings={"tarn.table.columns": "x string"})
+        events = [{"x": {"a": 1, "b": n}, "noise": rng.randbytes(20).hex()} for n in range(5000)]
+        produce_json(server, "t", events, batch_size=16_000)
+        server.flush("t")
+        last = max(cold_files(server, "t"), key=lambda path: path.stat().st_mtime_ns)
+        away = last.rename(tmp_path / "away")
+        server.run("topic", "alter", "t", "--set", "tarn.table.columns=x struct<a long>")
+        wait_until(lambda: "cannot be rebuilt" in server.log(), "all other files are rewritten")
+        hints = "tarn.table.columns=x struct<a long, b long>"
+        server.run("topic", "alter", "t", "--set", hints, "--set", "tarn.table.commit.ms=1")
+        away.rename(last)
+
+        producer = Producer(client_config(server, linger_ms=0))
+
+        def done_although_records_keep_coming():
+            for _ in range(20):
+                send(producer, "t", [b"{}"])
+            return not is_rebuilding(server, "t")
+
+        wait_until(done_although_records_keep_coming, "it is done")
+        producer.close()
+        rows = scan(server, "default.t", "duckdb")[:5000]
+        assert column(rows, "x") == column(events, "x")
 
 
 def test_a_parquet_name_is_never_given_to_another_field_id(server):

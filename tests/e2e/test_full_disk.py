@@ -10,6 +10,8 @@ from confluent_kafka import KafkaException, Producer
 
 from harness.kafka import PATIENCE_SECONDS, client_config, consume, produce
 from harness.server import Server
+from harness.tables import cold_files, column, produce_json, scan
+from harness.waiting import wait_until
 
 MIB = 2**20
 DISK_BYTES = 32 * MIB
@@ -136,3 +138,30 @@ def test_a_disk_that_the_topic_itself_fills_loses_nothing(cramped, rng):
         refused_when_cold = len(acknowledged) == before
     assert len(acknowledged) * MIB // 4 > DISK_BYTES * 3 // 4
     assert values(cramped) == acknowledged
+
+
+def test_a_rebuild_that_would_fill_the_disk_waits_and_leaves_producers_their_room(cramped, rng):
+    for _ in range(6):
+        produce_json(
+            cramped, "events", [{"x": 1, "s": rng.randbytes(999).hex()} for _ in range(1000)]
+        )
+        cramped.flush("events")
+    ballast = cramped.data / "ballast"
+    ballast.write_bytes(bytes(15 * MIB))
+    produce_json(cramped, "events", [{"x": 1.5}])
+    assert column(scan(cramped, "hotset.events"), "_rescued") == ['{"x":1.5}']
+    assert b"cannot be rebuilt" in cramped.run("status", status=1).stdout
+    assert len(cold_files(cramped, "events")) == 6
+    produce_json(cramped, "events", [{"x": 2}], retries=0)
+    ballast.unlink()
+    wait_until(lambda: column(scan(cramped, "hotset.events"), "x") == [1.5, 2], "it is rebuilt")
+
+
+def test_a_table_is_fresh_on_a_disk_too_full_for_a_new_column(cramped):
+    produce_json(cramped, "events", [{"new": 1}])
+    filler = fill(cramped)
+    [row] = scan(cramped, "default.events")
+    assert row.get("new") == 1 or row["_rescued"] == '{"new":1}'
+    filler.unlink()
+    cramped.flush("events")
+    assert column(scan(cramped, "default.events"), "new") == [1]

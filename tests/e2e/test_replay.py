@@ -9,13 +9,28 @@ from confluent_kafka import TopicPartition
 from harness.kafka import Record, consume, open_consumer, produce
 from harness.tables import cold_files, column, consume_values, produce_json, scan
 
-NUMBERS = (
-    "0 -0 1 -1 10 1.0 1.50 0.1 -0.0 1e3 1E+3 1.5e-7 2.5E10 1e400 1e-400 0.30000000000000004 "
-    "9007199254740993 9223372036854775807 9223372036854775808 123456789012345678901234567890"
-).split()
-STRING_PARTS = (
-    r"a Zürich 東京 😀 \n \" \\ \/ / \u00e9 \u00E9 \ud83d\ude00 \ud800 \u0000 \u003c < \u2028 \t"
-).split()
+NUMBERS = [
+    *("0", "-0", "1", "-1", "10", "1.0", "1.50", "0.1", "-0.0", "1e3", "1E+3", "1.5e-7", "2.5E10"),
+    *("1e400", "1e-400", "0.30000000000000004", *map(str, (2**53 + 1, 2**63 - 1, 2**63, 10**30))),
+]
+STRING_PARTS = [
+    *(
+        "a",
+        "Zürich",
+        "東京",
+        "😀",
+        "/",
+        "<",
+        r"\n",
+        r"\t",
+        r"\"",
+        r"\\",
+        r"\/",
+        r"\u00e9",
+        r"\u00E9",
+    ),
+    *(r"\ud83d\ude00", r"\ud800", r"\u0000", r"\u003c", r"\u2028"),
+]
 KEYS = ["a", "A", "b", "a.b", "", "kafka_offset", "_rescued", "é", r"\u0061", "list", "deep"]
 
 

@@ -62,6 +62,20 @@ def test_producers_are_slowed_rather_than_refused_when_too_much_is_hot(tmp_path)
         assert consume_values(server, "t") == values
 
 
+def test_a_topic_that_is_stuck_does_not_make_the_others_commit_early(tmp_path, rng):
+    with Server(tmp_path, {"hot.max.bytes": "4M"}) as server:
+        server.create_topic("stuck")
+        server.create_topic("trickle")
+        cold_folder(server, "stuck").mkdir(parents=True)
+        (cold_folder(server, "stuck") / "data").touch()
+        produce_json(server, "stuck", [{"noise": rng.randbytes(500).hex()} for _ in range(2500)])
+        wait_until(lambda: "stuck cannot be tiered" in server.log(), "the log asks for tiering")
+        produce_json(server, "trickle", [{"n": 1}])
+        (cold_folder(server, "stuck") / "data").unlink()
+        wait_until(lambda: cold_count(server, "stuck") > 0, "it is tiered after all")
+        assert cold_files(server, "trickle") == []
+
+
 def test_a_flush_gives_the_wal_back_although_another_topic_stays_hot(tmp_path, rng):
     with Server(tmp_path, {"wal.segment.bytes": "256K"}) as server:
         server.create_topic("busy")

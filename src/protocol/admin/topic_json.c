@@ -37,11 +37,9 @@ json_t *admin_tiering_problem_json(struct topic *topic, const struct topic_repor
     if (report->fault.code == ERROR_NONE)
         return NULL;
     const char *name = topic_identity(topic)->name;
-    struct error fault = report->fault;
-    error_wrap(&fault, "topic \"%s\" cannot be tiered", name);
-    return admin_problem_json(name, &fault,
-                              "its records stay hot meanwhile; mend the cause, and tiering "
-                              "resumes by itself");
+    return admin_problem_json(
+        name, &report->fault,
+        "nothing is lost meanwhile; mend the cause, and it resumes by itself");
 }
 
 json_t *admin_topic_json(struct topic *topic)
