@@ -1,6 +1,8 @@
 """Records move to Parquet exactly once, and the folder is a plain Iceberg table."""
 
+import resource
 import shutil
+from pathlib import Path
 
 import pyarrow.parquet
 import pytest
@@ -172,6 +174,39 @@ def test_a_kill_around_a_commit_leaves_each_row_and_file_once(server, blocked):
     assert column(engines.rows(table.scan().to_arrow()), "n") == [1, 2]
     assert file_paths(table) == [f"file://{path}" for path in cold_files(server, "t")]
     assert consume_values(server, "t") == values
+
+
+def test_commits_that_fail_leave_no_files_behind(server):
+    server.create_topic("t")
+    values = produce_json(server, "t", [{"n": 1}])
+    server.flush("t")
+    values += produce_json(server, "t", [{"n": 2}])
+    # Small Parquet files can still be written, but SQLite's journal is longer already.
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (20_000, resource.RLIM_INFINITY))
+    for _ in range(3):
+        assert b"metadata" in server.run("topic", "flush", "t", status=1).stderr
+    assert len(cold_files(server, "t")) == 2
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    server.flush("t")
+    assert len(cold_files(server, "t")) == 2
+    server.kill()
+    server.start()
+    assert column(scan(server, "coldset.t"), "n") == [1, 2]
+    assert consume_values(server, "t") == values
+
+
+def test_a_deleted_topic_keeps_no_file_open(server):
+    def open_parquet_files():
+        links = Path(f"/proc/{server.process.pid}/fd").iterdir()
+        return [link for link in links if ".parquet" in str(link.resolve())]
+
+    server.create_topic("t")
+    produce_json(server, "t", [{"n": 1}])
+    server.flush("t")
+    server.run("consume", "t")
+    assert open_parquet_files()
+    server.run("topic", "delete", "t", "--yes")
+    assert not open_parquet_files()
 
 
 def test_a_data_folder_that_was_moved_is_published_again(server, tmp_path):
