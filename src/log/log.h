@@ -121,6 +121,12 @@ void log_append(struct log *log, struct log_append *append);
 /* False if the key has no value. */
 bool log_get_state(struct log *log, struct slice key, struct buf *value);
 
+/* Visits each key that starts with `prefix`, in no order, until a visit fails. It holds the log's
+ * lock throughout, so it is for start-up, and `visit` must not call the log. */
+typedef bool log_state_visitor(void *context, struct log_state state, struct error *err);
+MUST_USE bool log_visit_states(struct log *log, struct slice prefix, log_state_visitor *visit,
+                               void *context, struct error *err);
+
 /* An id that no producer has had. May block. */
 MUST_USE bool log_new_producer_id(struct log *log, int64_t *out, struct error *err);
 

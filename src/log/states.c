@@ -28,6 +28,18 @@ struct slice states_get(const struct states *states, struct slice key)
     return state ? state->value : SLICE_NULL;
 }
 
+bool states_next(const struct states *states, size_t *cursor, struct slice *key,
+                 struct slice *value)
+{
+    for (const struct state *state; (state = map_next(&states->by_key, cursor));) {
+        *key = state->key;
+        *value = state->value;
+        if (value->data)
+            return true;
+    }
+    return false;
+}
+
 static struct slice copy_to(uint8_t *to, struct slice bytes)
 {
     if (bytes.data == NULL)

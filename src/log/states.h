@@ -18,6 +18,10 @@ void states_free(struct states *states);
 struct slice states_get(const struct states *states, struct slice key);
 void states_put(struct states *states, struct slice key, struct slice value);
 
+/* The next key that has a value, as for map_next(). */
+bool states_next(const struct states *states, size_t *cursor, struct slice *key,
+                 struct slice *value);
+
 void states_load(struct states *states, const struct checkpoint *checkpoint);
 
 /* Adds what is not saved. Once that is, the caller passes the result to states_saved(). */

@@ -100,6 +100,10 @@ MUST_USE bool topic_prepare_batch(struct topic *topic, int32_t partition, struct
 /* See log_append(). */
 void topics_append(struct topics *topics, struct log_append *append);
 
+/* See log_visit_states(). */
+MUST_USE bool topics_visit_states(struct topics *topics, struct slice prefix,
+                                  log_state_visitor *visit, void *context, struct error *err);
+
 /* Blocks. */
 MUST_USE bool topics_new_producer_id(struct topics *topics, int64_t *out, struct error *err);
 

@@ -1,0 +1,39 @@
+#include "group/call.h"
+
+#include <stdlib.h>
+
+int group_partition_compare(const void *a, const void *b)
+{
+    const struct group_partition *left = a;
+    const struct group_partition *right = b;
+    int order = memcmp(&left->topic, &right->topic, sizeof left->topic);
+    return order != 0 ? order : COMPARE(left->index, right->index);
+}
+
+void group_wait_park(struct group_wait *wait, struct group_wait **slot)
+{
+    ASSERT(*slot == NULL);
+    *slot = wait;
+    wait->slot = slot;
+}
+
+void group_wait_answer(struct group_wait *wait, enum group_outcome outcome)
+{
+    if (wait == NULL)
+        return;
+    ASSERT(!wait->answered);
+    if (wait->slot)
+        *wait->slot = NULL;
+    wait->slot = NULL;
+    wait->outcome = outcome;
+    wait->answered = true;
+    wait->wake(wait);
+}
+
+void group_keep(struct slice *owned, struct slice bytes)
+{
+    struct slice copy =
+        bytes.data ? slice_of(mem_copy(bytes.data, bytes.size), bytes.size) : SLICE_NULL;
+    free((void *)owned->data);
+    *owned = copy;
+}

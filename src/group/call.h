@@ -1,0 +1,89 @@
+/* What callers and the state machines of groups say to each other. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/uuid.h"
+#include "group/limits.h"
+
+#define GROUP_NEVER INT64_MAX
+
+/* Most of these are ordinary steps of a protocol, so they are not errors with a message. */
+enum group_outcome {
+    GROUP_OK,
+    GROUP_INVALID, /* the request makes no sense, or passes a limit on one request */
+    GROUP_INVALID_ID,
+    GROUP_INVALID_SESSION_TIMEOUT,
+    GROUP_NOT_FOUND,
+    GROUP_NOT_EMPTY,
+    GROUP_FULL,        /* a limit on members or groups is reached */
+    GROUP_UNAVAILABLE, /* the log refuses writes, or the server is stopping */
+    GROUP_UNKNOWN_MEMBER,
+    GROUP_MEMBER_ID_REQUIRED,
+    GROUP_FENCED_INSTANCE,
+    GROUP_WRONG_GENERATION,
+    GROUP_INCONSISTENT_PROTOCOL,
+    GROUP_REBALANCING,
+    GROUP_METADATA_TOO_LARGE,
+    GROUP_OFFSETS_FULL,
+    GROUP_SUBSCRIBED, /* to the topic whose offset was to be deleted */
+    GROUP_OUTCOME_COUNT,
+};
+
+/* Who speaks. Somebody outside the group has no ids and generation -1. */
+struct group_caller {
+    struct slice member_id;
+    struct slice instance_id; /* null unless the member is static */
+    int32_t generation;
+};
+
+/* It has no padding, so it can be a map's key. A re-created topic has another id. */
+struct group_partition {
+    struct uuid topic;
+    int32_t index;
+};
+
+/* For qsort(): by topic, then by index. */
+int group_partition_compare(const void *a, const void *b);
+
+/* A member as others see it. */
+struct group_member {
+    struct slice id;
+    struct slice instance_id;
+    struct slice client_id;
+    struct slice host;
+
+    /* In the classic protocol; only clients know what these mean. */
+    struct slice metadata;
+    struct slice assignment;
+};
+
+/* The answer to a call that may have to wait. The caller sets `wake`, zeroes the rest, and frees
+ * the arena, which holds all that the answer points to. */
+struct group_wait {
+    void (*wake)(struct group_wait *wait); /* on any thread, under a lock: it may only signal */
+    struct group_wait **slot;              /* what points to it while it waits */
+    bool answered;
+    struct arena arena;
+    enum group_outcome outcome;
+
+    /* Of a join. Only the leader is told the members. */
+    int32_t generation;
+    struct slice member_id;
+    struct slice leader_id;
+    bool skip_assignment;
+    struct group_member *members;
+    size_t member_count;
+
+    /* Of a join or a sync. */
+    struct slice protocol_type;
+    struct slice protocol;
+    struct slice assignment;
+};
+
+void group_wait_park(struct group_wait *wait, struct group_wait **slot);
+
+/* Does nothing if `wait` is NULL, as it is when the caller has stopped waiting. */
+void group_wait_answer(struct group_wait *wait, enum group_outcome outcome);
+
+/* Replaces `*owned`, which is null or from an earlier call, with a copy. Null frees it. */
+void group_keep(struct slice *owned, struct slice bytes);

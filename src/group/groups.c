@@ -1,0 +1,222 @@
+/* The coordinator's life: its groups, its timer, and what it tells of them. */
+#include "group/state.h"
+
+/* Timeouts are acted on no more often than this, since each round looks at every group. */
+#define TICK_MS 20
+
+struct group *group_new(struct groups *groups, struct slice id)
+{
+    struct group *group = mem_zeroed(1, sizeof *group);
+    group->groups = groups;
+    group_keep(&group->id, id);
+    map_put(&groups->by_id, id, group);
+    return group;
+}
+
+void group_free(struct group *group)
+{
+    size_t cursor = 0;
+    for (struct kept_offset *kept; (kept = map_next(&group->offsets, &cursor));) {
+        group_keep(&kept->value.metadata, SLICE_NULL);
+        free(kept);
+    }
+    map_free(&group->offsets);
+    group->groups->member_bytes -= group->member_bytes;
+    classic_free(&group->classic);
+    group_keep(&group->id, SLICE_NULL);
+    free(group);
+}
+
+enum group_outcome groups_use(struct groups *groups, struct slice id, struct group **out)
+{
+    *out = map_get(&groups->by_id, id);
+    if (id.size > GROUP_NAME_BYTES_MAX)
+        return GROUP_INVALID_ID;
+    if (*out == NULL && groups->by_id.count >= GROUPS_MAX)
+        return GROUP_FULL;
+    if (*out == NULL)
+        *out = group_new(groups, id);
+    (*out)->deleting = false;
+    return GROUP_OK;
+}
+
+bool group_has_members(const struct group *group)
+{
+    return group->classic.state != CLASSIC_EMPTY;
+}
+
+static void save_members(struct group *group)
+{
+    struct classic *classic = &group->classic;
+    if (!classic->unsaved || (classic->state != CLASSIC_EMPTY && classic->state != CLASSIC_STABLE))
+        return;
+    classic->unsaved = false;
+    group->empty_since_ms =
+        group_has_members(group) ? 0 : clock_wall_ms(group->groups->options.clock);
+    struct group_write *write = group_write_new(group);
+    group_write_members(write);
+    group_write_submit(write, NULL);
+}
+
+void group_settle(struct group *group)
+{
+    struct groups *groups = group->groups;
+    save_members(group);
+    groups->member_bytes -= group->member_bytes;
+    group->member_bytes = classic_bytes(&group->classic);
+    groups->member_bytes += group->member_bytes;
+    group->due_ms = classic_due_ms(&group->classic);
+    if (group->due_ms < groups->due_ms) {
+        groups->due_ms = group->due_ms;
+        pthread_cond_broadcast(&groups->wake);
+    }
+}
+
+void groups_sweep(struct groups *groups)
+{
+    pthread_mutex_lock(&groups->lock);
+    size_t cursor = 0;
+    for (struct group *group; (group = map_next(&groups->by_id, &cursor));)
+        group_sweep(group);
+    pthread_mutex_unlock(&groups->lock);
+}
+
+static void tick(struct groups *groups, int64_t now_ms)
+{
+    size_t cursor = 0;
+    for (struct group *group; (group = map_next(&groups->by_id, &cursor));) {
+        if (group->due_ms <= now_ms) {
+            classic_tick(&group->classic, now_ms);
+            group_settle(group);
+        }
+        groups->due_ms = MIN(groups->due_ms, group->due_ms);
+    }
+}
+
+static void *run_timer(void *argument)
+{
+    struct groups *groups = argument;
+    int64_t sweep_ms = groups_now_ms(groups) + MIN(GROUPS_SWEEP_MS, groups->options.retention_ms);
+    pthread_mutex_lock(&groups->lock);
+    while (!groups->stopping) {
+        int64_t now_ms = groups_now_ms(groups);
+        if (now_ms >= sweep_ms) {
+            groups_sweep(groups);
+            sweep_ms = now_ms + MIN(GROUPS_SWEEP_MS, groups->options.retention_ms);
+        }
+        if (now_ms >= groups->due_ms) {
+            groups->due_ms = sweep_ms;
+            tick(groups, now_ms);
+        }
+        thread_wait(&groups->wake, &groups->lock, MAX(groups->due_ms - now_ms, TICK_MS));
+    }
+    pthread_mutex_unlock(&groups->lock);
+    return NULL;
+}
+
+static void free_groups(struct groups *groups)
+{
+    size_t cursor = 0;
+    for (struct group *group; (group = map_next(&groups->by_id, &cursor));)
+        group_free(group);
+    map_free(&groups->by_id);
+    pthread_cond_destroy(&groups->wake);
+    pthread_mutex_destroy(&groups->lock);
+    free(groups);
+}
+
+bool groups_open(const struct groups_options *options, struct groups **out, struct error *err)
+{
+    struct groups *groups = mem_alloc(sizeof *groups);
+    *groups = (struct groups){
+        .options = *options,
+        .lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
+        .wake = PTHREAD_COND_INITIALIZER,
+    };
+    if (!groups_load(groups, err)) {
+        free_groups(groups);
+        return false;
+    }
+    /* Now too, since a server that restarts often might never reach its first sweep. */
+    groups_sweep(groups);
+    groups->timer = thread_start("tarn-groups", run_timer, groups);
+    *out = groups;
+    return true;
+}
+
+void groups_close(struct groups *groups)
+{
+    if (groups == NULL)
+        return;
+    pthread_mutex_lock(&groups->lock);
+    groups->stopping = true;
+    pthread_cond_broadcast(&groups->wake);
+    while (groups->writes > 0)
+        pthread_cond_wait(&groups->wake, &groups->lock);
+    pthread_mutex_unlock(&groups->lock);
+    pthread_join(groups->timer, NULL);
+    free_groups(groups);
+}
+
+bool groups_poll(struct groups *groups, struct group_wait *wait, bool give_up)
+{
+    pthread_mutex_lock(&groups->lock);
+    if (give_up && !wait->answered)
+        group_wait_answer(wait, GROUP_UNAVAILABLE);
+    bool answered = wait->answered;
+    pthread_mutex_unlock(&groups->lock);
+    return answered;
+}
+
+static struct group_summary summarize(const struct group *group, struct arena *arena)
+{
+    static const char *const states[] = {
+        [CLASSIC_EMPTY] = "Empty",
+        [CLASSIC_PREPARING] = "PreparingRebalance",
+        [CLASSIC_COMPLETING] = "CompletingRebalance",
+        [CLASSIC_STABLE] = "Stable",
+    };
+    const struct classic *classic = &group->classic;
+    return (struct group_summary){
+        .id = arena_copy(arena, group->id),
+        .type = "classic",
+        .state = states[classic->state],
+        .protocol_type = arena_copy(arena, classic->protocol_type),
+        .protocol =
+            arena_copy(arena, classic->state == CLASSIC_STABLE ? classic->protocol : SLICE_NULL),
+        .generation = classic->generation,
+        .member_count = classic->members.count,
+    };
+}
+
+static int compare_summaries(const void *a, const void *b)
+{
+    return slice_compare(((const struct group_summary *)a)->id,
+                         ((const struct group_summary *)b)->id);
+}
+
+struct group_summary *groups_list(struct groups *groups, struct arena *arena, size_t *count)
+{
+    pthread_mutex_lock(&groups->lock);
+    struct group_summary *all = arena_alloc(arena, groups->by_id.count, sizeof *all);
+    *count = 0;
+    size_t cursor = 0;
+    for (const struct group *group; (group = map_next(&groups->by_id, &cursor));)
+        all[(*count)++] = summarize(group, arena);
+    pthread_mutex_unlock(&groups->lock);
+    vec_sort(all, *count, sizeof *all, compare_summaries);
+    return all;
+}
+
+bool groups_describe(struct groups *groups, struct slice id, struct arena *arena,
+                     struct group_summary *out)
+{
+    pthread_mutex_lock(&groups->lock);
+    const struct group *group = map_get(&groups->by_id, id);
+    if (group) {
+        *out = summarize(group, arena);
+        out->members = classic_describe(&group->classic, arena);
+    }
+    pthread_mutex_unlock(&groups->lock);
+    return group != NULL;
+}

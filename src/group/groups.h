@@ -1,0 +1,101 @@
+/* The coordinator of all groups: their members and their offsets. Any thread may call, and no call
+ * but opening and closing blocks. Those that take a `wait` answer it, at once or later; a change
+ * to offsets is answered, and can be read, only once it is durable. */
+#pragma once
+
+#include "base/error.h"
+#include "group/classic.h"
+
+struct clock;
+struct topics;
+
+struct groups;
+
+struct groups_options {
+    struct topics *topics;
+    const struct clock *clock;
+    int64_t gather_ms; /* the initial rebalance delay */
+    int64_t session_ms_min;
+    int64_t retention_ms; /* of offsets */
+
+    /* Whether a classic member reads the topic, or may, for all that its metadata tells. */
+    bool (*subscribes)(struct slice metadata, struct slice topic);
+};
+
+/* Loads what the log holds. The topics must stay open until groups_close() returns. */
+MUST_USE bool groups_open(const struct groups_options *options, struct groups **out,
+                          struct error *err);
+
+/* Waits for the writes that it has begun. Nobody may be waiting. NULL is allowed. */
+void groups_close(struct groups *groups);
+
+/* Whether `wait` is answered, in which case its `wake` is not running and will not run. With
+ * `give_up` it always is, if need be as GROUP_UNAVAILABLE; the call may still take effect. */
+bool groups_poll(struct groups *groups, struct group_wait *wait, bool give_up);
+
+/* ---- The classic protocol. The coordinator sets the join's `new_id` and `gather_ms`. ---- */
+
+void groups_join(struct groups *groups, struct slice id, struct classic_join join,
+                 struct group_wait *wait);
+void groups_sync(struct groups *groups, struct slice id, const struct classic_sync *sync,
+                 struct group_wait *wait);
+enum group_outcome groups_heartbeat(struct groups *groups, struct slice id,
+                                    struct group_caller caller);
+enum group_outcome groups_leave(struct groups *groups, struct slice id, struct group_caller caller);
+
+/* ---- Offsets ---- */
+
+struct group_offset {
+    struct group_partition partition;
+    int64_t offset; /* -1 where there is none */
+    int32_t leader_epoch;
+    struct slice metadata;
+
+    /* Of a change: why this one was left out, although the call succeeded. */
+    enum group_outcome outcome;
+};
+
+struct group_offsets {
+    struct group_offset *items;
+    size_t count;
+};
+
+/* `retention_ms` is -1, or replaces the server's for these offsets. */
+void groups_commit(struct groups *groups, struct slice id, struct group_caller caller,
+                   struct group_offsets offsets, int64_t retention_ms, struct group_wait *wait);
+void groups_delete_offsets(struct groups *groups, struct slice id, struct group_offsets offsets,
+                           struct group_wait *wait);
+
+/* Fills in the offset of `offset->partition`. */
+void groups_find_offset(struct groups *groups, struct slice id, struct arena *arena,
+                        struct group_offset *offset);
+
+/* In order of partition. Some may be of topics that were deleted a short while ago. */
+struct group_offsets groups_list_offsets(struct groups *groups, struct slice id,
+                                         struct arena *arena);
+
+/* ---- Administration ---- */
+
+struct group_summary {
+    struct slice id;
+    const char *type;  /* "classic" */
+    const char *state; /* as Kafka names it, such as "Stable" */
+    struct slice protocol_type;
+    struct slice protocol; /* null unless the group is stable */
+    int32_t generation;
+    size_t member_count;
+    struct group_member *members; /* only from groups_describe() */
+};
+
+/* In order of id. */
+struct group_summary *groups_list(struct groups *groups, struct arena *arena, size_t *count);
+
+/* False if there is no such group. */
+bool groups_describe(struct groups *groups, struct slice id, struct arena *arena,
+                     struct group_summary *out);
+
+/* Deletes a group that has no members, with its offsets. */
+void groups_delete(struct groups *groups, struct slice id, struct group_wait *wait);
+
+/* Does now what is done every GROUPS_SWEEP_MS. */
+void groups_sweep(struct groups *groups);
