@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/config_file.h"
 #include "cli/print.h"
+#include "group/limits.h"
 #include "net/address.h"
 #include "server/server.h"
 #include "topic/topic.h"
@@ -70,6 +71,12 @@ static const struct option OPTIONS[] = {
      .help = "create a topic when a client first asks for it"},
     {"num.partitions", OPTION_COUNT, AT(default_partition_count), "1", 1, TOPIC_PARTITIONS_MAX,
      "of a new topic that names no number"},
+    {"group.initial.rebalance.delay.ms", OPTION_COUNT, AT(group_gather_ms), "3000", 0,
+     GROUP_NEW_MEMBER_MS_MAX / 2, "a new group waits for more members"},
+    {"group.min.session.timeout.ms", OPTION_COUNT, AT(group_session_ms_min), "6000", 1,
+     GROUP_SESSION_MS_MAX, "the least that a member may ask for"},
+    {"offsets.retention.minutes", OPTION_COUNT, AT(offsets_retention_minutes), "10080", 1,
+     INT32_MAX, "how long unused offsets are kept"},
     {"wal.segment.bytes", OPTION_SIZE, AT(wal_segment_bytes), "16M", SIZE_MIN_BYTES, GIB,
      "the size of one WAL file"},
     {"wal.max.bytes", OPTION_SIZE, AT(wal_bytes_max), "1G", SIZE_MIN_BYTES, SIZE_MAX_BYTES,

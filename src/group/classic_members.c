@@ -72,7 +72,8 @@ struct slice classic_vote(const struct classic *group)
         return SLICE_NULL;
     struct ballot ballot = {0};
     struct reader r = reader_of(group->members.items[0]->protocols);
-    for (struct classic_pair offer; ballot.count < GROUP_PROTOCOLS_MAX && next_protocol(&r, &offer);)
+    for (struct classic_pair offer;
+         ballot.count < GROUP_PROTOCOLS_MAX && next_protocol(&r, &offer);)
         if (classic_all_offer(group, offer.name))
             ballot.protocols[ballot.count++] = offer.name;
     for (size_t i = 0; i < group->members.count; i++)

@@ -4,7 +4,7 @@
 #include "base/core.h"
 
 #define GROUPS_MAX 50000
-#define GROUP_MEMBERS_MAX 2000 /* with those that were given an id and have yet to join */
+#define GROUP_MEMBERS_MAX 2000    /* with those that were given an id and have yet to join */
 #define GROUP_NAME_BYTES_MAX 1024 /* of the id of a group, a member or an instance */
 #define GROUP_PROTOCOLS_MAX 32    /* that one member offers */
 

@@ -153,7 +153,8 @@ bool log_visit_states(struct log *log, struct slice prefix, log_state_visitor *v
     pthread_mutex_lock(&log->lock);
     bool ok = true;
     size_t cursor = 0;
-    for (struct log_state state; ok && states_next(&log->states, &cursor, &state.key, &state.value);)
+    for (struct log_state state;
+         ok && states_next(&log->states, &cursor, &state.key, &state.value);)
         ok = !slice_starts_with(state.key, prefix) || visit(context, state, err);
     pthread_mutex_unlock(&log->lock);
     return ok;

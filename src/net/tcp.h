@@ -52,6 +52,7 @@ struct tcp_server *tcp_server_open(const struct tcp_options *options);
 void tcp_server_close(struct tcp_server *server);
 
 const struct address *tcp_local_address(const struct tcp_connection *connection);
+const struct address *tcp_remote_address(const struct tcp_connection *connection);
 
 void tcp_frame_free(struct tcp_connection *connection, struct slice frame);
 

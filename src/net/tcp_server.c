@@ -24,6 +24,11 @@ const struct address *tcp_local_address(const struct tcp_connection *connection)
     return &connection->local;
 }
 
+const struct address *tcp_remote_address(const struct tcp_connection *connection)
+{
+    return &connection->remote;
+}
+
 void tcp_note_progress(struct tcp_connection *connection)
 {
     connection->progress_ms = uv_now(uv_of(connection->server));

@@ -11,12 +11,14 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/logging.h"
+#include "group/groups.h"
 #include "meta/meta.h"
 #include "net/address.h"
 #include "protocol/admin/admin.h"
 #include "protocol/catalog/catalog.h"
 #include "protocol/gateway/gateway.h"
 #include "protocol/kafka/broker.h"
+#include "protocol/kafka/consumer_protocol.h"
 #include "store/store.h"
 #include "topic/registry.h"
 
@@ -65,6 +67,7 @@ struct server {
     struct meta *meta;
     struct store *store;
     struct topics *topics;
+    struct groups *groups;
     struct broker *broker;
     struct http_server *http_server;
     struct admin_options admin;
@@ -144,10 +147,24 @@ static bool open_topics(struct server *server, struct error *err)
     return topics_open(&topics, &server->topics, err);
 }
 
+static bool open_groups(struct server *server, struct error *err)
+{
+    struct groups_options options = {
+        .topics = server->topics,
+        .clock = clock_system(),
+        .gather_ms = server->options->group_gather_ms,
+        .session_ms_min = server->options->group_session_ms_min,
+        .retention_ms = (int64_t)server->options->offsets_retention_minutes * 60000,
+        .subscribes = consumer_protocol_subscribes,
+    };
+    return groups_open(&options, &server->groups, err);
+}
+
 static bool open_kafka(struct server *server, struct error *err)
 {
     struct broker_options options = {
         .topics = server->topics,
+        .groups = server->groups,
         .listen_fd = take_fd(&server->kafka),
         .advertise = server->options->advertise_kafka,
         .budget = &server->request_budget,
@@ -191,7 +208,8 @@ static bool open_server(struct server *server, struct error *err)
            check_address(options, options->http_address, &http, err) &&
            fs_lock_folder(fs_system(), options->data_dir, &server->lock, err) &&
            listen_on(&kafka, &server->kafka, err) && listen_on(&http, &server->http, err) &&
-           open_topics(server, err) && open_kafka(server, err) && open_http(server, err);
+           open_topics(server, err) && open_groups(server, err) && open_kafka(server, err) &&
+           open_http(server, err);
 }
 
 static void close_server(struct server *server)
@@ -201,6 +219,7 @@ static void close_server(struct server *server)
     topics_stop(server->topics);
     if (server->http_server)
         http_server_close(server->http_server);
+    groups_close(server->groups);
     topics_close(server->topics);
     for (size_t id = 0; id < POOL_COUNT; id++)
         pool_close(server->pools[id]);

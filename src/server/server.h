@@ -15,6 +15,10 @@ struct server_options {
     bool auto_create_topics;
     int32_t default_partition_count;
 
+    int32_t group_gather_ms;
+    int32_t group_session_ms_min;
+    int32_t offsets_retention_minutes;
+
     uint64_t wal_segment_bytes;
     uint64_t wal_bytes_max;
     uint64_t hot_bytes_max;

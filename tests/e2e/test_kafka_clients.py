@@ -5,7 +5,7 @@ import threading
 
 import kafka
 import pytest
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from harness.kafka import Record, client_config, consume, produce, send
@@ -87,26 +87,12 @@ def test_a_default_consumer_with_a_group_id_reads_and_closes(server):
     consumer = Consumer(client_config(server, group_id="g", auto_offset_reset="earliest"))
     consumer.assign([TopicPartition("t", 0)])
     assert [message.value() for message in consumer.consume(len(VALUES), 60)] == VALUES
-    with pytest.raises(KafkaException) as refusal:
-        consumer.commit(asynchronous=False)
-    assert refusal.value.args[0].code() == KafkaError.UNSUPPORTED_VERSION
+    assert [done.offset for done in consumer.commit(asynchronous=False)] == [len(VALUES)]
     consumer.close()
 
-    grouped = ["-C", "-t", "t", "-X", "group.id=g", "-X", "auto.offset.reset=earliest"]
-    assert kcat(server, *grouped, "-e").splitlines() == VALUES
-
-    # Here kcat commits as it exits, whatever its settings, and aborts when that is refused.
-    command = ["kcat", "-b", server.kafka, *grouped, "-o", "stored", "-e", "-u"]
-    done = subprocess.run(command, capture_output=True, timeout=60, cwd=server.folder)
-    assert done.stdout.splitlines() == VALUES
-
-
-def test_a_subscriber_hears_that_groups_are_missing_and_closes(server):
-    server.create_topic("t")
-    consumer = Consumer(client_config(server, group_id="g"))
-    consumer.subscribe(["t"])
-    assert "JoinGroup" in consumer.poll(60).error().str()
-    consumer.close()
+    grouped = ["-C", "-t", "t", "-X", "group.id=k", "-X", "auto.offset.reset=earliest"]
+    assert kcat(server, *grouped, "-o", "stored", "-e").splitlines() == VALUES
+    assert kcat(server, *grouped, "-o", "stored", "-e") == b""
 
 
 @pytest.mark.parametrize("group", [None, "g"])

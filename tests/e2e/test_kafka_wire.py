@@ -191,18 +191,6 @@ def test_find_coordinator(broker, wire):
         assert (found.error_code, f"{found.host}:{found.port}") == (0, broker.kafka)
 
 
-def test_no_commit_is_acknowledged_and_no_offset_is_found(wire, topic):
-    committed = [{"name": topic, "partitions": [{"partition_index": 1, "committed_offset": 5}]}]
-    for version in versions(wire, "OffsetCommit"):
-        answer = wire.call("OffsetCommit", version, group_id="g", topics=committed)
-        assert [(p.partition_index, p.error_code) for p in answer.topics[0].partitions] == [(1, 35)]
-    asked = {"group_id": "g", "topics": [{"name": topic, "partition_indexes": [1]}]}
-    for version in versions(wire, "OffsetFetch"):
-        answer = wire.call("OffsetFetch", version, groups=[asked], **asked)
-        (found,) = (answer.groups[0] if version >= 8 else answer).topics[0].partitions
-        assert (found.partition_index, found.error_code, found.committed_offset) == (1, 0, -1)
-
-
 def test_produce_and_fetch(wire, topic):
     topic_id = wire.describe(topic).topic_id
     sent = [(version, b"v%d" % version) for version in versions(wire, "Produce")]

@@ -6,6 +6,7 @@ import subprocess
 
 from harness import TOOLS
 
+NEVER = 2**15 - 1
 SCALARS = {"bool", "int8", "int16", "int32", "int64", "uuid", "string", "bytes"}
 
 
@@ -75,7 +76,9 @@ def check_tables(read_definition):
             text = read_definition(f"{api['name']}{side}.json")
             definition = json.loads(re.sub(r"(?m)^\s*//.*$", "", text))
             assert api["key"] == definition["apiKey"]
-            assert api["flexible_since"] == _span(definition["flexibleVersions"]).start
+            assert api["flexible_since"] == min(
+                _span(definition["flexibleVersions"]), default=NEVER
+            )
             for version in range(api["min"], api["max"] + 1):
                 if version >= _span(definition["validVersions"]).stop:
                     unchecked.add((api["name"], version))

@@ -1,8 +1,7 @@
-/* OffsetCommit. Offsets are not stored yet, so every commit is refused, with a code that clients do
- * not retry. Most commit by default when they close, and would otherwise hang there. */
+/* OffsetCommit. It is answered once the offsets are durable. */
 #include "protocol/kafka/apis.h"
 #include "protocol/kafka/describe.h"
-#include "protocol/kafka/request.h"
+#include "protocol/kafka/group_request.h"
 
 struct commit_partition {
     int32_t partition_index;
@@ -21,11 +20,13 @@ static const struct kafka_field commit_partition[] = {
 
 struct commit_topic {
     struct slice name;
+    struct uuid topic_id;
     KAFKA_ARRAY(struct commit_partition) partitions;
 };
 
 static const struct kafka_field commit_topic[] = {
     FIELD(commit_topic, name, .before = 10),
+    FIELD(commit_topic, topic_id, .since = 10),
     STRUCTS(commit_topic, partitions, commit_partition),
     {0},
 };
@@ -62,11 +63,13 @@ static const struct kafka_field committed_partition[] = {
 
 struct committed_topic {
     struct slice name;
+    struct uuid topic_id;
     KAFKA_ARRAY(struct committed_partition) partitions;
 };
 
 static const struct kafka_field committed_topic[] = {
     FIELD(committed_topic, name, .before = 10),
+    FIELD(committed_topic, topic_id, .since = 10),
     STRUCTS(committed_topic, partitions, committed_partition),
     {0},
 };
@@ -82,28 +85,67 @@ static const struct kafka_field offset_commit_response[] = {
     {0},
 };
 
+static void finish(struct request *request)
+{
+    int16_t code = kafka_code_of_outcome(request->wait->outcome);
+    if (code == KAFKA_GROUP_ID_NOT_FOUND && request->version < 9)
+        code = KAFKA_ILLEGAL_GENERATION;
+    offset_changes_report(request->state, code);
+    request_answer(request);
+}
+
+static void add_topic(struct request *request, const struct commit_topic *asked,
+                      struct committed_topic *out)
+{
+    struct offset_changes *changes = request->state;
+    out->name = asked->name;
+    out->topic_id = asked->topic_id;
+    KAFKA_ARRAY_INIT(&out->partitions, &request->arena, asked->partitions.count);
+    changes->topic =
+        request_find_topic(request, asked->name, request->version >= 10 ? &asked->topic_id : NULL,
+                           &changes->topic_code);
+    for (size_t p = 0; p < asked->partitions.count; p++) {
+        const struct commit_partition *given = &asked->partitions.items[p];
+        struct group_offset offset = {
+            .partition.index = given->partition_index,
+            .offset = given->committed_offset,
+            .leader_epoch = given->committed_leader_epoch,
+            .metadata = given->committed_metadata,
+        };
+        out->partitions.items[p].partition_index = given->partition_index;
+        offset_changes_add(changes, offset, &out->partitions.items[p].error_code);
+    }
+}
+
 static void serve(struct request *request)
 {
     const struct offset_commit_request *question = request->question;
     struct offset_commit_response *answer = request->answer;
+    size_t count = 0;
+    for (size_t t = 0; t < question->topics.count; t++)
+        count += question->topics.items[t].partitions.count;
+    struct offset_changes *changes = request_start_changes(request, count);
+    if (changes == NULL)
+        return;
     KAFKA_ARRAY_INIT(&answer->topics, &request->arena, question->topics.count);
-    for (size_t t = 0; t < question->topics.count; t++) {
-        const struct commit_topic *topic = &question->topics.items[t];
-        struct committed_topic *out = &answer->topics.items[t];
-        out->name = topic->name;
-        KAFKA_ARRAY_INIT(&out->partitions, &request->arena, topic->partitions.count);
-        for (size_t p = 0; p < topic->partitions.count; p++)
-            out->partitions.items[p] = (struct committed_partition){
-                topic->partitions.items[p].partition_index, KAFKA_UNSUPPORTED_VERSION};
+    for (size_t t = 0; t < question->topics.count; t++)
+        add_topic(request, &question->topics.items[t], &answer->topics.items[t]);
+    if (changes->offsets.count == 0) {
+        request_answer(request);
+        return;
     }
-    request_answer(request);
+    struct group_caller caller = {question->member_id, question->group_instance_id,
+                                  question->generation_id_or_member_epoch};
+    groups_commit(request->services->groups, question->group_id, caller, changes->offsets,
+                  question->retention_time_ms, request_new_wait(request));
+    request_await(request, finish);
 }
 
 const struct kafka_api API_OFFSET_COMMIT = {
     .name = "OffsetCommit",
     .key = 8,
     .version_min = 2,
-    .version_max = 9,
+    .version_max = 10,
     .flexible_since = 8,
     .request = MESSAGE(offset_commit_request),
     .response = MESSAGE(offset_commit_response),

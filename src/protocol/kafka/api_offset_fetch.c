@@ -1,17 +1,18 @@
-/* OffsetFetch. No commit is accepted yet, so no partition has an offset, and a consumer starts
- * where its auto.offset.reset says. */
+/* OffsetFetch. Before version 8 a request names one group, in fields of its own. */
 #include "protocol/kafka/apis.h"
 #include "protocol/kafka/broker.h"
 #include "protocol/kafka/describe.h"
-#include "protocol/kafka/request.h"
+#include "protocol/kafka/group_request.h"
 
 struct asked_topic {
     struct slice name;
+    struct uuid topic_id;
     KAFKA_ARRAY(int32_t) partition_indexes;
 };
 
 static const struct kafka_field asked_topic[] = {
     FIELD(asked_topic, name, .before = 10),
+    FIELD(asked_topic, topic_id, .since = 10),
     ARRAY(asked_topic, partition_indexes),
     {0},
 };
@@ -65,11 +66,13 @@ static const struct kafka_field stored_partition[] = {
 
 struct stored_topic {
     struct slice name;
+    struct uuid topic_id;
     KAFKA_ARRAY(struct stored_partition) partitions;
 };
 
 static const struct kafka_field stored_topic[] = {
     FIELD(stored_topic, name, .before = 10),
+    FIELD(stored_topic, topic_id, .since = 10),
     STRUCTS(stored_topic, partitions, stored_partition),
     {0},
 };
@@ -102,23 +105,73 @@ static const struct kafka_field offset_fetch_response[] = {
     {0},
 };
 
-static struct stored_topic *look_up(struct arena *arena, const struct asked_topic *topics,
-                                    size_t count)
+static struct stored_partition partition_of(const struct group_offset *offset)
 {
-    struct stored_topic *stored = arena_alloc(arena, count, sizeof *stored);
-    for (size_t t = 0; t < count; t++) {
-        stored[t].name = topics[t].name;
-        KAFKA_ARRAY_INIT(&stored[t].partitions, arena, topics[t].partition_indexes.count);
-        for (size_t p = 0; p < stored[t].partitions.count; p++) {
-            stored[t].partitions.items[p] = (struct stored_partition){
-                .partition_index = topics[t].partition_indexes.items[p],
-                .committed_offset = -1,
-                .committed_leader_epoch = -1,
-                .metadata = SLICE_LITERAL(""),
-            };
+    return (struct stored_partition){
+        .partition_index = offset->partition.index,
+        .committed_offset = offset->offset,
+        .committed_leader_epoch = offset->leader_epoch,
+        .metadata = offset->metadata.data ? offset->metadata : SLICE_LITERAL(""),
+    };
+}
+
+static bool look_up(struct request *request, struct slice group_id, const struct asked_topic *asked,
+                    struct stored_topic *out)
+{
+    int16_t code;
+    struct topic *topic = request_find_topic(
+        request, asked->name, request->version >= 10 ? &asked->topic_id : NULL, &code);
+    out->name = asked->name;
+    out->topic_id = asked->topic_id;
+    KAFKA_ARRAY_INIT(&out->partitions, &request->arena, asked->partition_indexes.count);
+    for (size_t p = 0; p < out->partitions.count; p++) {
+        struct group_offset offset = {
+            .partition.index = asked->partition_indexes.items[p], .offset = -1, .leader_epoch = -1};
+        if (topic) {
+            offset.partition.topic = topic_identity(topic)->uuid;
+            groups_find_offset(request->services->groups, group_id, &request->arena, &offset);
         }
+        out->partitions.items[p] = partition_of(&offset);
+        if (code == KAFKA_UNKNOWN_TOPIC_ID) /* an unknown name merely has no offset */
+            out->partitions.items[p].error_code = code;
+        if (!request_check_growth(request))
+            return false;
     }
-    return stored;
+    return true;
+}
+
+static void list_all(struct request *request, struct stored_group *out)
+{
+    struct arena *arena = &request->arena;
+    struct group_offsets all = groups_list_offsets(request->services->groups, out->group_id, arena);
+    struct stored_partition *partitions = arena_alloc(arena, all.count, sizeof *partitions);
+    out->topics.items = arena_alloc(arena, all.count, sizeof *out->topics.items);
+    for (size_t first = 0, end = 0; first < all.count; first = end) {
+        const struct uuid *id = &all.items[first].partition.topic;
+        for (; end < all.count && !memcmp(&all.items[end].partition.topic, id, sizeof *id); end++)
+            partitions[end] = partition_of(&all.items[end]);
+        int16_t code;
+        struct topic *topic = request_find_topic(request, SLICE_NULL, id, &code);
+        if (topic)
+            out->topics.items[out->topics.count++] = (struct stored_topic){
+                slice_of_text(topic_identity(topic)->name), *id, {partitions + first, end - first}};
+    }
+}
+
+/* False if it hung up. */
+static bool answer_group(struct request *request, const struct asked_group *asked,
+                         struct stored_group *out)
+{
+    out->group_id = asked->group_id;
+    if (asked->topics.items == NULL) {
+        list_all(request, out);
+        return request_check_growth(request);
+    }
+    KAFKA_ARRAY_INIT(&out->topics, &request->arena, asked->topics.count);
+    for (size_t t = 0; t < asked->topics.count; t++)
+        if (!look_up(request, asked->group_id, &asked->topics.items[t], &out->topics.items[t]))
+            return false;
+    return true;
 }
 
 /* An index of 4 bytes is answered with far more, so the limit on decoding does not bound this. */
@@ -146,17 +199,20 @@ static void serve(struct request *request)
         request_hang_up(request, &err);
         return;
     }
-    answer->topics.count = question->topics.count;
-    answer->topics.items = look_up(&request->arena, question->topics.items, question->topics.count);
-    KAFKA_ARRAY_INIT(&answer->groups, &request->arena, question->groups.count);
-    for (size_t i = 0; i < question->groups.count; i++) {
-        const struct asked_group *group = &question->groups.items[i];
-        answer->groups.items[i] = (struct stored_group){
-            .group_id = group->group_id,
-            .topics = {look_up(&request->arena, group->topics.items, group->topics.count),
-                       group->topics.count},
-        };
+    if (request->version < 8) {
+        struct asked_group asked = {.group_id = question->group_id,
+                                    .member_epoch = -1,
+                                    .topics = {question->topics.items, question->topics.count}};
+        struct stored_group stored = {0};
+        if (!answer_group(request, &asked, &stored))
+            return;
+        answer->topics.items = stored.topics.items;
+        answer->topics.count = stored.topics.count;
     }
+    KAFKA_ARRAY_INIT(&answer->groups, &request->arena, question->groups.count);
+    for (size_t i = 0; i < question->groups.count; i++)
+        if (!answer_group(request, &question->groups.items[i], &answer->groups.items[i]))
+            return;
     request_answer(request);
 }
 
@@ -164,7 +220,7 @@ const struct kafka_api API_OFFSET_FETCH = {
     .name = "OffsetFetch",
     .key = 9,
     .version_min = 1,
-    .version_max = 9,
+    .version_max = 10,
     .flexible_since = 6,
     .request = MESSAGE(offset_fetch_request),
     .response = MESSAGE(offset_fetch_response),

@@ -10,9 +10,17 @@ extern const struct kafka_api API_METADATA;
 extern const struct kafka_api API_OFFSET_COMMIT;
 extern const struct kafka_api API_OFFSET_FETCH;
 extern const struct kafka_api API_FIND_COORDINATOR;
+extern const struct kafka_api API_JOIN_GROUP;
+extern const struct kafka_api API_HEARTBEAT;
+extern const struct kafka_api API_LEAVE_GROUP;
+extern const struct kafka_api API_SYNC_GROUP;
+extern const struct kafka_api API_DESCRIBE_GROUPS;
+extern const struct kafka_api API_LIST_GROUPS;
 extern const struct kafka_api API_VERSIONS;
 extern const struct kafka_api API_CREATE_TOPICS;
 extern const struct kafka_api API_INIT_PRODUCER_ID;
+extern const struct kafka_api API_DELETE_GROUPS;
+extern const struct kafka_api API_OFFSET_DELETE;
 
 /* In order of key. */
 extern const struct kafka_api *const APIS[];

@@ -70,6 +70,7 @@ bool broker_open(const struct broker_options *options, struct broker **out, stru
     budget_init(&broker->answers, options->budget, options->budget->limit / 2);
     broker->services = (struct services){
         .topics = options->topics,
+        .groups = options->groups,
         .quick_pool = options->quick_pool,
         .slow_pool = options->slow_pool,
         .answers = &broker->answers,

@@ -9,7 +9,9 @@
 #define BROKER_FETCH_WAIT_MS_MAX 300000
 #define BROKER_FETCH_BLOCKING_MS_MAX 500 /* once another request waits behind the fetch */
 #define BROKER_CREATE_TOPICS_MAX 10000   /* in one request */
-#define BROKER_CONNECTIONS_MAX 20000     /* or three quarters of the limit on open files */
+#define BROKER_OFFSET_CHANGES_MAX 200000 /* in one request */
+#define BROKER_GROUP_ANSWER_BYTES_MAX (128 * MIB)
+#define BROKER_CONNECTIONS_MAX 20000 /* or three quarters of the limit on open files */
 #define BROKER_IDLE_MS 600000
 #define BROKER_STALLED_MS 5000 /* for a connection that holds memory while that is short */
 
@@ -18,6 +20,7 @@
 #define BROKER_IN_FLIGHT_BYTES_MAX (16 * MIB)
 
 struct budget;
+struct groups;
 struct pool;
 struct topics;
 
@@ -26,6 +29,7 @@ struct broker;
 /* All that the pointers name is borrowed until broker_close() returns. */
 struct broker_options {
     struct topics *topics;
+    struct groups *groups;
     int listen_fd;         /* from address_listen(); the broker closes it, even if opening fails */
     const char *advertise; /* HOST:PORT, or NULL for the address that each client reached */
     struct budget *budget; /* for requests and answers */

@@ -22,6 +22,7 @@
 /* The same for every request. */
 struct services {
     struct topics *topics;
+    struct groups *groups;
     struct pool *quick_pool;
     struct pool *slow_pool;
     struct budget *answers; /* counts the records that answers hold */
@@ -38,8 +39,9 @@ struct request {
     void *answer;
     struct arena arena; /* lasts, as the request's bytes do, until the answer has left */
 
-    void *state;           /* the handler's own */
-    request_step *cleanup; /* if set, runs on the loop once the answer has left */
+    void *state;             /* the handler's own */
+    struct group_wait *wait; /* see group_request.h */
+    request_step *cleanup;   /* if set, runs on the loop once the answer has left */
 };
 
 /* Keeps a reference until the request is freed. Returns `topic`, which may be NULL. */

@@ -1,0 +1,43 @@
+/* What the handlers of the group APIs share. */
+#pragma once
+
+#include "group/groups.h"
+#include "protocol/kafka/request.h"
+
+/* No access is controlled yet, so a client that asks may read, delete and describe. */
+#define GROUP_OPERATIONS ((1 << 3) | (1 << 6) | (1 << 8))
+
+int16_t kafka_code_of_outcome(enum group_outcome outcome);
+
+/* Sets `request->wait`, for the coordinator. It lasts until the next one, or the request's end. */
+struct group_wait *request_new_wait(struct request *request);
+
+/* Runs `next` once that wait is answered, or given up because the request is hurried. */
+void request_await(struct request *request, request_step *next);
+
+/* A small request can ask for the same large thing many times. Once its answer has grown past
+ * BROKER_GROUP_ANSWER_BYTES_MAX this hangs up, and is false. */
+MUST_USE bool request_check_growth(struct request *request);
+
+/* The member that speaks, with its client's id and host. */
+struct group_member request_member(struct request *request, struct slice id,
+                                   struct slice instance_id);
+
+/* The offsets that a request commits or deletes, and where each one's error code goes. */
+struct offset_changes {
+    struct group_offsets offsets;
+    int16_t **codes;
+
+    /* Of the offsets that are added next, from request_find_topic(). */
+    struct topic *topic;
+    int16_t topic_code;
+};
+
+/* Makes room for `count`, as the request's state. Hangs up, and is NULL, if they are too many. */
+struct offset_changes *request_start_changes(struct request *request, size_t count);
+
+/* Refuses at once a partition that does not exist. */
+void offset_changes_add(struct offset_changes *changes, struct group_offset offset, int16_t *code);
+
+/* Gives each its own outcome, or else the code of the whole call. */
+void offset_changes_report(const struct offset_changes *changes, int16_t call_code);
