@@ -37,3 +37,10 @@ void group_keep(struct slice *owned, struct slice bytes)
     free((void *)owned->data);
     *owned = copy;
 }
+
+void group_put(struct buf *out, struct slice bytes)
+{
+    buf_put_zigzag(out, bytes.data ? (int64_t)bytes.size : -1);
+    if (bytes.data)
+        buf_put(out, bytes.data, bytes.size);
+}

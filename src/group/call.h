@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/buf.h"
 #include "base/uuid.h"
 #include "group/limits.h"
 
@@ -87,3 +88,6 @@ void group_wait_answer(struct group_wait *wait, enum group_outcome outcome);
 
 /* Replaces `*owned`, which is null or from an earlier call, with a copy. Null frees it. */
 void group_keep(struct slice *owned, struct slice bytes);
+
+/* For reader_sized(). A null slice is written as null, whatever its size. */
+void group_put(struct buf *out, struct slice bytes);

@@ -152,7 +152,7 @@ static void advance(struct classic *group, int64_t now_ms)
     if (group->state != CLASSIC_PREPARING)
         return;
     bool gathered = group->gather_until_ms ? now_ms >= group->gather_until_ms : all_joined(group);
-    if (gathered || now_ms >= group->deadline_ms)
+    if (gathered || group->members.count == 0 || now_ms >= group->deadline_ms)
         end_joining(group, now_ms);
 }
 
@@ -192,8 +192,8 @@ static bool update_member(struct classic_member *member, const struct classic_jo
 {
     struct buf protocols = {0};
     for (size_t i = 0; i < join->protocol_count; i++) {
-        buf_put_sized(&protocols, join->protocols[i].name);
-        buf_put_sized(&protocols, join->protocols[i].bytes);
+        group_put(&protocols, join->protocols[i].name);
+        group_put(&protocols, join->protocols[i].bytes);
     }
     bool changed = !slice_equal(member->protocols, buf_slice(&protocols));
     group_keep(&member->protocols, buf_slice(&protocols));

@@ -130,13 +130,13 @@ void classic_save(const struct classic *group, struct buf *out)
 {
     ASSERT(group->state == CLASSIC_EMPTY || group->state == CLASSIC_STABLE);
     buf_put_zigzag(out, group->generation);
-    buf_put_sized(out, group->protocol_type);
-    buf_put_sized(out, group->protocol);
+    group_put(out, group->protocol_type);
+    group_put(out, group->protocol);
     buf_put_zigzag(out, (int64_t)group->members.count);
     for (size_t i = 0; i < group->members.count; i++) {
         struct classic_member *member = group->members.items[i];
         for (size_t k = 0; k < KEPT_COUNT; k++)
-            buf_put_sized(out, *kept(member, k));
+            group_put(out, *kept(member, k));
         buf_put_zigzag(out, member->session_ms);
         buf_put_zigzag(out, member->rebalance_ms);
         buf_put_byte(out, member == group->leader);

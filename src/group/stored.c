@@ -48,7 +48,7 @@ static void start_key(struct group_write *write, uint8_t kind)
 {
     buf_put_text(&write->scratch, KEY_PREFIX);
     buf_put_byte(&write->scratch, kind);
-    buf_put_sized(&write->scratch, write->group->id);
+    group_put(&write->scratch, write->group->id);
 }
 
 void group_write_offset(struct group_write *write, struct group_partition partition,
@@ -65,7 +65,7 @@ void group_write_offset(struct group_write *write, struct group_partition partit
         buf_put_zigzag(out, FORMAT_VERSION);
         buf_put_zigzag(out, value->value.offset);
         buf_put_zigzag(out, value->value.leader_epoch);
-        buf_put_sized(out, value->value.metadata);
+        group_put(out, value->value.metadata);
         buf_put_zigzag(out, value->committed_ms);
         buf_put_zigzag(out, value->retention_ms);
         state.value = take_scratch(write);

@@ -64,7 +64,7 @@ static void send_join(struct world *world, struct client *client)
     snprintf(new_id, sizeof new_id, "m%u", ++world->ids);
     struct group_caller caller = caller_of(client);
     struct classic_join join = {
-        .who = {caller.member_id, caller.instance_id},
+        .who = {.id = caller.member_id, .instance_id = caller.instance_id},
         .new_id = slice_of_text(new_id),
         .must_know_id = (client - world->clients) % 2,
         .can_skip_assignment = (client - world->clients) % 2,
@@ -167,7 +167,7 @@ static void restart(struct world *world, struct client *client)
     if (client - world->clients < 2)
         snprintf(client->instance, sizeof client->instance, "i%td", client - world->clients);
     size_t first = random_below(&world->random, 2);
-    client->protocol_count = 1 + (first == 1 || random_below(&world->random, 2));
+    client->protocol_count = first == 1 ? 2 : 1 + random_below(&world->random, 2);
     for (size_t i = 0; i < client->protocol_count; i++) {
         struct slice name = slice_of_text(names[(first + i) % 2]);
         client->protocols[i] = (struct classic_pair){name, name};
