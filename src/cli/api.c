@@ -1,5 +1,6 @@
 #include "cli/api.h"
 
+#include "cli/print.h"
 #include "net/http_client.h"
 #include "topic/topic.h"
 
@@ -94,6 +95,17 @@ bool api_call(struct invocation *call, struct api_request request, json_t **out,
     buf_free(&reply.body);
     buf_free(&server);
     return ok;
+}
+
+bool api_print(struct invocation *call, struct api_request request,
+               void (*print)(const json_t *reply), struct error *err)
+{
+    json_t *reply;
+    if (!api_call(call, request, &reply, err))
+        return false;
+    (invocation_has(call, "json") ? print_json : print)(reply);
+    json_decref(reply);
+    return true;
 }
 
 const char *api_text(const json_t *object, const char *key)

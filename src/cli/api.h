@@ -20,6 +20,10 @@ struct api_request {
 MUST_USE bool api_call(struct invocation *call, struct api_request request, json_t **out,
                        struct error *err);
 
+/* Calls, and prints the reply: with `print`, or as it is under --json. */
+MUST_USE bool api_print(struct invocation *call, struct api_request request,
+                        void (*print)(const json_t *reply), struct error *err);
+
 /* A member of a reply; "" or 0 if it is absent. */
 const char *api_text(const json_t *object, const char *key);
 int64_t api_number(const json_t *object, const char *key);

@@ -13,6 +13,9 @@ extern const struct command COMMAND_TOPIC_ALTER;
 extern const struct command COMMAND_TOPIC_FLUSH;
 extern const struct command COMMAND_TOPIC_REBUILD;
 extern const struct command COMMAND_TOPIC_DELETE;
+extern const struct command COMMAND_GROUP_LIST;
+extern const struct command COMMAND_GROUP_DESCRIBE;
+extern const struct command COMMAND_GROUP_RESET;
 
 /* `arguments` follow the program's name. */
 enum exit_status commands_run(char *const *arguments, size_t count);

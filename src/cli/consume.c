@@ -80,6 +80,8 @@ static bool parse_from(struct invocation *call, int64_t *out, struct error *err)
     else if (!text_parse_integer(slice_of_text(text), out) || *out < 0)
         return FAIL_USAGE(call, err, "--from must be beginning, end or an offset, not \"%s\"",
                           text);
+    else if (invocation_has(call, "group"))
+        return FAIL_USAGE(call, err, "with --group, move to an offset by `tarn group reset`");
     return true;
 }
 
@@ -98,6 +100,7 @@ static bool run(struct invocation *call, struct error *err)
     struct buf out = {0};
     struct kafka_reading reading = {
         .topic = call->operands.items[0],
+        .group = invocation_value(call, "group"),
         .partition = (int32_t)partition,
         .from = from,
         .follow = invocation_has(call, "follow"),
@@ -118,6 +121,7 @@ static bool run(struct invocation *call, struct error *err)
 static const struct flag FLAGS[] = {
     {"from", "WHERE", .help = "beginning (the default), end, or an offset"},
     {"follow", .help = "keep printing records as they arrive"},
+    {"group", "NAME", .help = "resume from this group's offsets, and commit them"},
     {"partition", "N", .help = "read only this partition"},
     {"limit", "N", .help = "stop after this many records"},
 };

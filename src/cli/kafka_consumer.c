@@ -1,5 +1,6 @@
 #include "cli/kafka_consumer.h"
 
+#include "cli/kafka_offsets.h"
 #include "format/batch/reader.h"
 #include "protocol/kafka/api_fetch.h"
 #include "protocol/kafka/api_list_offsets.h"
@@ -17,6 +18,7 @@ struct position {
     int32_t partition;
     int64_t next; /* the offset to fetch */
     int64_t end;
+    int64_t committed;
 };
 
 struct consumer {
@@ -58,6 +60,37 @@ static bool list_offsets(struct consumer *consumer, enum list_position which, st
     return true;
 }
 
+/* Commits the positions that have moved. */
+static bool commit_positions(struct consumer *consumer, struct error *err)
+{
+    struct kafka_offsets offsets = {.group = consumer->reading->group,
+                                    .topic = consumer->reading->topic};
+    for (size_t i = 0; offsets.group && i < consumer->positions.count; i++) {
+        struct position *position = &consumer->positions.items[i];
+        int64_t reached = MIN(position->next, position->end);
+        if (reached != position->committed)
+            VEC_PUSH(&offsets.each, (struct kafka_offset){position->partition, reached});
+        position->committed = reached;
+    }
+    bool ok = offsets.each.count == 0 || kafka_commit_offsets(consumer->client, &offsets, err);
+    VEC_FREE(&offsets.each);
+    return ok;
+}
+
+/* Sets `committed`, to -1 where there is no offset or no group. */
+static bool find_committed(struct consumer *consumer, struct error *err)
+{
+    struct kafka_offsets offsets = {.group = consumer->reading->group,
+                                    .topic = consumer->reading->topic};
+    for (size_t i = 0; i < consumer->positions.count; i++)
+        VEC_PUSH(&offsets.each, (struct kafka_offset){consumer->positions.items[i].partition, -1});
+    bool ok = offsets.group == NULL || kafka_fetch_offsets(consumer->client, &offsets, err);
+    for (size_t i = 0; i < consumer->positions.count && i < offsets.each.count; i++)
+        consumer->positions.items[i].committed = offsets.each.items[i].offset;
+    VEC_FREE(&offsets.each);
+    return ok;
+}
+
 static bool find_positions(struct consumer *consumer, struct error *err)
 {
     const struct kafka_reading *reading = consumer->reading;
@@ -69,7 +102,8 @@ static bool find_positions(struct consumer *consumer, struct error *err)
         if (reading->partition < 0 || reading->partition == i)
             VEC_PUSH(&consumer->positions, (struct position){.partition = i});
     }
-    if (!list_offsets(consumer, LIST_EARLIEST, err) || !list_offsets(consumer, LIST_LATEST, err))
+    if (!find_committed(consumer, err) || !list_offsets(consumer, LIST_EARLIEST, err) ||
+        !list_offsets(consumer, LIST_LATEST, err))
         return false;
 
     int64_t last_end = 0;
@@ -77,6 +111,9 @@ static bool find_positions(struct consumer *consumer, struct error *err)
         struct position *position = &consumer->positions.items[i];
         last_end = MAX(last_end, position->end);
         int64_t from = reading->from == KAFKA_FROM_END ? position->end : reading->from;
+        if (position->committed >= 0)
+            from = position->committed;
+        position->committed = -1; /* so that a group with members refuses before anything is read */
         position->next = MIN(MAX(from, position->next), position->end);
         if (reading->follow)
             position->end = INT64_MAX;
@@ -102,8 +139,11 @@ static bool take_batches(struct consumer *consumer, struct position *position, s
             if (record.offset >= first && record.offset < position->end) {
                 reading->take(reading->context, position->partition, &record);
                 consumer->taken++;
+                position->next = record.offset + 1;
             }
         }
+        if (consumer->taken == reading->limit)
+            break;
         position->next = MAX(position->next, header->base_offset + header->last_offset_delta + 1);
     }
     return true;
@@ -181,12 +221,13 @@ bool kafka_consume(struct kafka_client *client, const struct kafka_reading *read
                    struct error *err)
 {
     struct consumer consumer = {.client = client, .reading = reading};
-    bool ok = find_positions(&consumer, err);
+    bool ok = find_positions(&consumer, err) && commit_positions(&consumer, err);
     while (ok && consumer.taken < reading->limit) {
         plan_next_fetch(&consumer);
         if (consumer.positions.count == 0)
             break;
-        ok = fetch(&consumer, err) && reading->pause(reading->context, err);
+        ok = fetch(&consumer, err) && reading->pause(reading->context, err) &&
+             commit_positions(&consumer, err);
     }
     VEC_FREE(&consumer.positions);
     batch_reader_free(&consumer.batch);

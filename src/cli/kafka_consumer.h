@@ -1,4 +1,4 @@
-/* Reads a topic's partitions, with no group. */
+/* Reads a topic's partitions, as no group's member. */
 #pragma once
 
 #include "cli/kafka_client.h"
@@ -9,6 +9,10 @@
 
 struct kafka_reading {
     const char *topic;
+
+    /* Or NULL. Its offsets come before `from`, and are committed after each `pause`. */
+    const char *group;
+
     int32_t partition; /* or -1 for all */
     int64_t from;      /* an offset, or one of the two above */
     bool follow;       /* go on past the end that the partitions have at the start */

@@ -8,17 +8,6 @@
 
 #include <unistd.h>
 
-static bool call_and_print(struct invocation *call, struct api_request request,
-                           void (*print)(const json_t *reply), struct error *err)
-{
-    json_t *reply;
-    if (!api_call(call, request, &reply, err))
-        return false;
-    (invocation_has(call, "json") ? print_json : print)(reply);
-    json_decref(reply);
-    return true;
-}
-
 static bool add_change(struct invocation *call, struct flag_use use, json_t *settings,
                        struct error *err)
 {
@@ -71,8 +60,7 @@ static bool run_create(struct invocation *call, struct error *err)
     json_t *body = json_pack("{ss so*}", "name", name, "partitions",
                              partitions ? json_integer(partitions) : NULL);
     struct api_request request = {.method = "POST", .path = "/topics", .body = body};
-    bool ok =
-        add_settings(call, body, err) && call_and_print(call, request, topic_print_created, err);
+    bool ok = add_settings(call, body, err) && api_print(call, request, topic_print_created, err);
     json_decref(body);
     return ok;
 }
@@ -102,7 +90,7 @@ const struct command COMMAND_TOPIC_CREATE = {
 static bool run_list(struct invocation *call, struct error *err)
 {
     struct api_request request = {.method = "GET", .path = "/topics"};
-    return call_and_print(call, request, topic_print_list, err);
+    return api_print(call, request, topic_print_list, err);
 }
 
 const struct command COMMAND_TOPIC_LIST = {
@@ -116,7 +104,7 @@ const struct command COMMAND_TOPIC_LIST = {
 static bool run_describe(struct invocation *call, struct error *err)
 {
     struct api_request request = {.method = "GET", .topic = call->operands.items[0]};
-    return call_and_print(call, request, topic_print_description, err);
+    return api_print(call, request, topic_print_description, err);
 }
 
 const struct command COMMAND_TOPIC_DESCRIBE = {
@@ -137,8 +125,7 @@ static bool run_alter(struct invocation *call, struct error *err)
     json_t *body = json_object();
     struct api_request request = {
         .method = "PATCH", .topic = call->operands.items[0], .body = body, .patient = true};
-    bool ok =
-        add_settings(call, body, err) && call_and_print(call, request, topic_print_altered, err);
+    bool ok = add_settings(call, body, err) && api_print(call, request, topic_print_altered, err);
     json_decref(body);
     return ok;
 }
@@ -172,7 +159,7 @@ static struct api_request action(const struct invocation *call, const char *path
 
 static bool run_flush(struct invocation *call, struct error *err)
 {
-    return call_and_print(call, action(call, "/flush"), topic_print_flushed, err);
+    return api_print(call, action(call, "/flush"), topic_print_flushed, err);
 }
 
 const struct command COMMAND_TOPIC_FLUSH = {
@@ -190,7 +177,7 @@ const struct command COMMAND_TOPIC_FLUSH = {
 
 static bool run_rebuild(struct invocation *call, struct error *err)
 {
-    return call_and_print(call, action(call, "/rebuild"), topic_print_rebuilt, err);
+    return api_print(call, action(call, "/rebuild"), topic_print_rebuilt, err);
 }
 
 const struct command COMMAND_TOPIC_REBUILD = {

@@ -185,6 +185,7 @@ static bool open_http(struct server *server, struct error *err)
         return false;
     server->admin = (struct admin_options){
         .topics = server->topics,
+        .groups = server->groups,
         .kafka_address = server->kafka.address,
         .advertise_kafka = server->options->advertise_kafka,
     };

@@ -39,6 +39,7 @@ def test_every_route_answers_as_the_openapi_document_and_the_manual_say(server):
     _, document = call(server, "GET", "/api/openapi.json")
     bodies = {
         "createTopic": {"name": "b", "partitions": 2, "settings": {"tarn.table.commit.ms": 5000}},
+        "resetGroup": {"to": "end"},
         "alterTopic": {"settings": {"tarn.table.columns": "at date", "retention.ms": None}},
     }
     operations = [
@@ -49,12 +50,13 @@ def test_every_route_answers_as_the_openapi_document_and_the_manual_say(server):
     assert len(operations) >= 11
     server.create_topic("a")
     kafka.produce(server, "a", [b'{"to": {"tags": ["a"]}}'])
+    server.run("consume", "a", "--group", "a")
     for method, path, operation in sorted(operations, reverse=True, key=lambda one: one[0]):
         assert f"`{method} {path}`" in manual
         body = bodies.get(operation["operationId"])
         assert (body is not None) == ("requestBody" in operation)
         for topic in ["a", "missing"] if "parameters" in operation else ["a"]:
-            status, reply = call(server, method, path.format(topic=topic), body)
+            status, reply = call(server, method, path.format(topic=topic, group=topic), body)
             assert (status == 404) == (topic == "missing")
             response = operation["responses"]["default" if status == 404 else str(status)]
             if "content" in response:

@@ -28,6 +28,12 @@ static const struct admin_route ROUTES[] = {
      "Tier all that is acknowledged, and wait for that"},
     {"POST", "/api/topics/{topic}/rebuild", "rebuildTopic", admin_rebuild_topic, NULL, 200, "Topic",
      "Convert the cold records again under today's settings, and wait for that"},
+    {"GET", "/api/groups", "listGroups", admin_list_groups, NULL, 200, "GroupList",
+     "List the consumer groups"},
+    {"GET", "/api/groups/{group}", "describeGroup", admin_describe_group, NULL, 200,
+     "GroupDescription", "A group's members, offsets and lag"},
+    {"POST", "/api/groups/{group}/reset", "resetGroup", admin_reset_group, "GroupReset", 200,
+     "GroupDescription", "Move the offsets of a group that has no members"},
 };
 
 _Static_assert(ARRAY_COUNT(ROUTES) <= ADMIN_ROUTES_MAX, "raise ADMIN_ROUTES_MAX");

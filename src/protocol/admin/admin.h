@@ -5,7 +5,7 @@
 #include "topic/topic.h"
 
 #define ADMIN_SETTINGS_MAX 256 /* in one request */
-#define ADMIN_ROUTES_MAX 16
+#define ADMIN_ROUTES_MAX 24
 
 struct admin_binding {
     struct http_route http;
@@ -15,6 +15,7 @@ struct admin_binding {
 
 struct admin_options {
     struct topics *topics;
+    struct groups *groups;
     const char *kafka_address;   /* HOST:PORT as it is bound, as the ready line shows it */
     const char *advertise_kafka; /* HOST:PORT, or NULL */
 

@@ -53,10 +53,11 @@ static json_t *operation(const struct admin_route *route)
                                   "Refused or failed", "content", content("Refusal"));
     json_t *out = json_pack("{ss ss so}", "operationId", route->name, "summary", route->summary,
                             "responses", responses);
-    if (strstr(route->pattern, "{topic}"))
+    const char *brace = strchr(route->pattern, '{');
+    if (brace)
         jansson_set(out, "parameters",
-                    json_pack("[{ss ss sb so}]", "name", "topic", "in", "path", "required", true,
-                              "schema", type_schema("string")));
+                    json_pack("[{ss% ss sb so}]", "name", brace + 1, strcspn(brace + 1, "}"), "in",
+                              "path", "required", true, "schema", type_schema("string")));
     if (route->request_shape)
         jansson_set(
             out, "requestBody",

@@ -16,7 +16,7 @@ typedef bool admin_handler(struct admin_call *call, struct error *err);
 
 struct admin_route {
     const char *method;
-    const char *pattern; /* "{topic}" is the only parameter */
+    const char *pattern; /* with "{topic}", "{group}" or no parameter */
     const char *name;
     admin_handler *handle;
     const char *request_shape; /* or NULL */
@@ -27,6 +27,7 @@ struct admin_route {
 
 admin_handler admin_list_topics, admin_create_topic, admin_describe_topic, admin_alter_topic,
     admin_delete_topic, admin_flush_topic, admin_rebuild_topic;
+admin_handler admin_list_groups, admin_describe_group, admin_reset_group;
 admin_handler admin_server, admin_status, admin_health;
 
 json_t *admin_openapi(const struct admin_route *routes, size_t count);

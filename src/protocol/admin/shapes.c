@@ -98,6 +98,47 @@ static const struct member HEALTH[] = {
     {"status", "string", MEMBER_ONE, "ok"},
 };
 
+static const struct member GROUP[] = {
+    {"name", "string", MEMBER_ONE, "Its group.id"},
+    {"type", "string", MEMBER_ONE, "The protocol of its members, as in group.protocol"},
+    {"state", "string", MEMBER_ONE, "As Kafka names it, such as Stable or Empty"},
+    {"assignor", "string", MEMBER_ONE, "Empty while none is chosen"},
+    {"member_count", "integer", MEMBER_ONE, "Consumers that have joined"},
+    {"lag", "integer", MEMBER_ONE, "Records after its committed offsets"},
+};
+
+static const struct member GROUP_LIST[] = {
+    {"groups", "Group", MEMBER_LIST, "In order of name"},
+};
+
+static const struct member GROUP_MEMBER[] = {
+    {"id", "string", MEMBER_ONE, "Within the group"},
+    {"instance", "string", MEMBER_OPTIONAL, "The group.instance.id of a static member"},
+    {"client", "string", MEMBER_ONE, "Its client.id"},
+    {"host", "string", MEMBER_ONE, "Where it connected from"},
+};
+
+static const struct member POSITION[] = {
+    {"topic", "string", MEMBER_ONE, "Its name"},
+    {"partition", "integer", MEMBER_ONE, "Its number"},
+    {"offset", "integer", MEMBER_OPTIONAL, "Absent if none is committed"},
+    {"end", "integer", MEMBER_ONE, "The offset that the next record gets"},
+    {"lag", "integer", MEMBER_OPTIONAL, "Records after the committed offset"},
+    {"member", "string", MEMBER_OPTIONAL, "The id of the member that it is assigned to"},
+};
+
+static const struct member GROUP_DESCRIPTION[] = {
+    {"group", "Group", MEMBER_ONE, "The summary"},
+    {"members", "GroupMember", MEMBER_LIST, "In order of joining"},
+    {"positions", "Position", MEMBER_LIST, "Each partition that is committed or assigned"},
+};
+
+static const struct member GROUP_RESET[] = {
+    {"to", "string", MEMBER_ONE, "beginning, end, or an offset in digits"},
+    {"topic", "string", MEMBER_OPTIONAL, "If absent, every offset of the group moves"},
+    {"partition", "integer", MEMBER_OPTIONAL, "If absent, all of the topic's"},
+};
+
 static const struct member CAUSE[] = {
     {"code", "integer", MEMBER_ONE, "The HTTP status"},
     {"message", "string", MEMBER_ONE, "The thing and the cause"},
@@ -111,14 +152,27 @@ static const struct member REFUSAL[] = {
 #define MEMBERS(array) array, ARRAY_COUNT(array)
 
 const struct shape ADMIN_SHAPES[] = {
-    {"NewTopic", MEMBERS(NEW_TOPIC)}, {"TopicChange", MEMBERS(TOPIC_CHANGE)},
-    {"Topic", MEMBERS(TOPIC)},        {"TopicList", MEMBERS(TOPIC_LIST)},
-    {"Table", MEMBERS(TABLE)},        {"Partition", MEMBERS(PARTITION)},
-    {"Setting", MEMBERS(SETTING)},    {"Column", MEMBERS(COLUMN)},
-    {"Problem", MEMBERS(PROBLEM)},    {"Description", MEMBERS(DESCRIPTION)},
-    {"Server", MEMBERS(SERVER)},      {"Status", MEMBERS(STATUS)},
-    {"Health", MEMBERS(HEALTH)},      {"Cause", MEMBERS(CAUSE)},
+    {"NewTopic", MEMBERS(NEW_TOPIC)},
+    {"TopicChange", MEMBERS(TOPIC_CHANGE)},
+    {"Topic", MEMBERS(TOPIC)},
+    {"TopicList", MEMBERS(TOPIC_LIST)},
+    {"Table", MEMBERS(TABLE)},
+    {"Partition", MEMBERS(PARTITION)},
+    {"Setting", MEMBERS(SETTING)},
+    {"Column", MEMBERS(COLUMN)},
+    {"Problem", MEMBERS(PROBLEM)},
+    {"Description", MEMBERS(DESCRIPTION)},
+    {"Server", MEMBERS(SERVER)},
+    {"Status", MEMBERS(STATUS)},
+    {"Health", MEMBERS(HEALTH)},
+    {"Cause", MEMBERS(CAUSE)},
     {"Refusal", MEMBERS(REFUSAL)},
+    {"Group", MEMBERS(GROUP)},
+    {"GroupList", MEMBERS(GROUP_LIST)},
+    {"GroupMember", MEMBERS(GROUP_MEMBER)},
+    {"Position", MEMBERS(POSITION)},
+    {"GroupDescription", MEMBERS(GROUP_DESCRIPTION)},
+    {"GroupReset", MEMBERS(GROUP_RESET)},
 };
 
 const size_t ADMIN_SHAPE_COUNT = ARRAY_COUNT(ADMIN_SHAPES);

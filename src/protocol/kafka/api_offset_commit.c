@@ -1,14 +1,9 @@
 /* OffsetCommit. It is answered once the offsets are durable. */
+#include "protocol/kafka/api_offset_commit.h"
+
 #include "protocol/kafka/apis.h"
 #include "protocol/kafka/describe.h"
 #include "protocol/kafka/group_request.h"
-
-struct commit_partition {
-    int32_t partition_index;
-    int64_t committed_offset;
-    int32_t committed_leader_epoch;
-    struct slice committed_metadata;
-};
 
 static const struct kafka_field commit_partition[] = {
     FIELD(commit_partition, partition_index),
@@ -18,26 +13,11 @@ static const struct kafka_field commit_partition[] = {
     {0},
 };
 
-struct commit_topic {
-    struct slice name;
-    struct uuid topic_id;
-    KAFKA_ARRAY(struct commit_partition) partitions;
-};
-
 static const struct kafka_field commit_topic[] = {
     FIELD(commit_topic, name, .before = 10),
     FIELD(commit_topic, topic_id, .since = 10),
     STRUCTS(commit_topic, partitions, commit_partition),
     {0},
-};
-
-struct offset_commit_request {
-    struct slice group_id;
-    int32_t generation_id_or_member_epoch;
-    struct slice member_id;
-    struct slice group_instance_id;
-    int64_t retention_time_ms;
-    KAFKA_ARRAY(struct commit_topic) topics;
 };
 
 static const struct kafka_field offset_commit_request[] = {
@@ -50,21 +30,10 @@ static const struct kafka_field offset_commit_request[] = {
     {0},
 };
 
-struct committed_partition {
-    int32_t partition_index;
-    int16_t error_code;
-};
-
 static const struct kafka_field committed_partition[] = {
     FIELD(committed_partition, partition_index),
     FIELD(committed_partition, error_code),
     {0},
-};
-
-struct committed_topic {
-    struct slice name;
-    struct uuid topic_id;
-    KAFKA_ARRAY(struct committed_partition) partitions;
 };
 
 static const struct kafka_field committed_topic[] = {
@@ -72,11 +41,6 @@ static const struct kafka_field committed_topic[] = {
     FIELD(committed_topic, topic_id, .since = 10),
     STRUCTS(committed_topic, partitions, committed_partition),
     {0},
-};
-
-struct offset_commit_response {
-    int32_t throttle_time_ms;
-    KAFKA_ARRAY(struct committed_topic) topics;
 };
 
 static const struct kafka_field offset_commit_response[] = {

@@ -1,27 +1,16 @@
 /* OffsetFetch. Before version 8 a request names one group, in fields of its own. */
+#include "protocol/kafka/api_offset_fetch.h"
+
 #include "protocol/kafka/apis.h"
 #include "protocol/kafka/broker.h"
 #include "protocol/kafka/describe.h"
 #include "protocol/kafka/group_request.h"
-
-struct asked_topic {
-    struct slice name;
-    struct uuid topic_id;
-    KAFKA_ARRAY(int32_t) partition_indexes;
-};
 
 static const struct kafka_field asked_topic[] = {
     FIELD(asked_topic, name, .before = 10),
     FIELD(asked_topic, topic_id, .since = 10),
     ARRAY(asked_topic, partition_indexes),
     {0},
-};
-
-struct asked_group {
-    struct slice group_id;
-    struct slice member_id;
-    int32_t member_epoch;
-    KAFKA_ARRAY(struct asked_topic) topics;
 };
 
 static const struct kafka_field asked_group[] = {
@@ -32,27 +21,12 @@ static const struct kafka_field asked_group[] = {
     {0},
 };
 
-struct offset_fetch_request {
-    struct slice group_id;
-    KAFKA_ARRAY(struct asked_topic) topics;
-    KAFKA_ARRAY(struct asked_group) groups;
-    bool require_stable;
-};
-
 static const struct kafka_field offset_fetch_request[] = {
     FIELD(offset_fetch_request, group_id, .before = 8),
     STRUCTS(offset_fetch_request, topics, asked_topic, .before = 8, NULLABLE(2)),
     STRUCTS(offset_fetch_request, groups, asked_group, .since = 8),
     FIELD(offset_fetch_request, require_stable, .since = 7),
     {0},
-};
-
-struct stored_partition {
-    int32_t partition_index;
-    int64_t committed_offset;
-    int32_t committed_leader_epoch;
-    struct slice metadata;
-    int16_t error_code;
 };
 
 static const struct kafka_field stored_partition[] = {
@@ -64,12 +38,6 @@ static const struct kafka_field stored_partition[] = {
     {0},
 };
 
-struct stored_topic {
-    struct slice name;
-    struct uuid topic_id;
-    KAFKA_ARRAY(struct stored_partition) partitions;
-};
-
 static const struct kafka_field stored_topic[] = {
     FIELD(stored_topic, name, .before = 10),
     FIELD(stored_topic, topic_id, .since = 10),
@@ -77,24 +45,11 @@ static const struct kafka_field stored_topic[] = {
     {0},
 };
 
-struct stored_group {
-    struct slice group_id;
-    KAFKA_ARRAY(struct stored_topic) topics;
-    int16_t error_code;
-};
-
 static const struct kafka_field stored_group[] = {
     FIELD(stored_group, group_id, .since = 8),
     STRUCTS(stored_group, topics, stored_topic, .since = 8),
     FIELD(stored_group, error_code, .since = 8),
     {0},
-};
-
-struct offset_fetch_response {
-    int32_t throttle_time_ms;
-    KAFKA_ARRAY(struct stored_topic) topics;
-    int16_t error_code;
-    KAFKA_ARRAY(struct stored_group) groups;
 };
 
 static const struct kafka_field offset_fetch_response[] = {
