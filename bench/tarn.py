@@ -14,7 +14,7 @@ from harness.server import Server
 TOPIC = "events"
 
 # So large that nothing is tiered or moved until the flush.
-CONFIG = {"tier.bytes": "64G", "hot.max.bytes": "64G", "wal.max.bytes": "64G"}
+CONFIG = {"memory": "64G", "tier.bytes": "64G", "hot.max.bytes": "64G", "wal.max.bytes": "64G"}
 
 
 @dataclass(frozen=True)
