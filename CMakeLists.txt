@@ -22,6 +22,13 @@ if(TARN_SANITIZE)
     add_link_options(-fsanitize=${TARN_SANITIZE})
 endif()
 
+# Conversion calls across files for every record, so the shipped build is optimized as a whole.
+if(NOT TARN_TESTS AND NOT TARN_SANITIZE)
+    include(CheckIPOSupported)
+    check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+    add_compile_options(-O3)
+endif()
+
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET

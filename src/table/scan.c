@@ -79,7 +79,7 @@ static bool read_run(struct scan *scan, const struct run *run, struct error *err
     }
     scan->batch.size = 0;
     if (!log_view_read(scan->view, run->view_index, &scan->batch, err) ||
-        !batch_reader_open(&scan->reader, buf_slice(&scan->batch), err))
+        !batch_reader_open_checked(&scan->reader, buf_slice(&scan->batch), err))
         return false;
     struct placed_record placed = {
         .partition = run->partition,

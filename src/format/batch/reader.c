@@ -2,13 +2,22 @@
 
 #include "format/batch/codec.h"
 
+/* These run for every record. A call would keep the reader in memory, at twice the cost. */
+#define INLINED static inline __attribute__((always_inline))
+
 /* Stricter than reader_varint(), because consumers get these bytes as they are, and Java's gives up
  * on a number that is wider than its field. */
-static inline int64_t read_number(struct reader *r, unsigned bits)
+INLINED int64_t read_number(struct reader *r, unsigned bits)
 {
     if (LIKELY(r->left > 0 && r->next[0] < 0x80)) {
         r->left--;
         return zigzag_decode(*r->next++);
+    }
+    if (LIKELY(r->left > 1 && r->next[1] < 0x80)) {
+        uint64_t value = (r->next[0] & 0x7fU) | (uint64_t)r->next[1] << 7;
+        r->left -= 2;
+        r->next += 2;
+        return zigzag_decode(value);
     }
     uint64_t value = 0;
     for (unsigned shift = 0; shift < bits; shift += 7) {
@@ -23,7 +32,7 @@ static inline int64_t read_number(struct reader *r, unsigned bits)
     return 0;
 }
 
-static inline struct slice read_bytes(struct reader *r)
+INLINED struct slice read_bytes(struct reader *r)
 {
     int64_t size = read_number(r, 32);
     return size == -1 ? SLICE_NULL : reader_slice(r, (size_t)size);
@@ -35,8 +44,8 @@ static inline int64_t add_wrapping(int64_t a, int64_t b)
 }
 
 /* Leaves the headers unchecked. */
-static inline bool read_record(struct reader *records, const struct batch_header *header,
-                               struct record *out)
+INLINED bool read_record(struct reader *records, const struct batch_header *header,
+                         struct record *out)
 {
     struct reader r = reader_of(read_bytes(records));
     reader_byte(&r);
@@ -53,7 +62,7 @@ static inline bool read_record(struct reader *records, const struct batch_header
     return !r.failed && header_count >= 0;
 }
 
-static inline bool headers_valid(const struct record *record)
+INLINED bool headers_valid(const struct record *record)
 {
     struct reader r = reader_of(record->headers);
     for (uint32_t i = 0; i < record->header_count; i++) {
@@ -83,15 +92,12 @@ static bool check_records(struct batch_reader *reader, struct slice records, str
                     header.record_count, count);
     reader->max_timestamp_ms = max_timestamp_ms;
     reader->consecutive = consecutive;
-    reader->rest = reader_of(records);
     return true;
 }
 
-bool batch_reader_open(struct batch_reader *reader, struct slice bytes, struct error *err)
+bool batch_reader_open_checked(struct batch_reader *reader, struct slice bytes, struct error *err)
 {
     reader->rest = reader_of(SLICE_NULL);
-    if (!batch_verify(bytes, err))
-        return false;
     reader->header = batch_header(bytes);
     struct slice records = slice_from(bytes, BATCH_HEADER_BYTES);
     enum batch_codec codec = reader->header.attributes & BATCH_CODEC_MASK;
@@ -105,7 +111,17 @@ bool batch_reader_open(struct batch_reader *reader, struct slice bytes, struct e
     if (records.size > BATCH_PLAIN_BYTES_MAX)
         return FAIL(err, ERROR_TOO_LARGE, "record batch is larger than %zu MiB",
                     BATCH_PLAIN_BYTES_MAX / MIB);
-    return check_records(reader, records, err);
+    reader->rest = reader_of(records);
+    return true;
+}
+
+bool batch_reader_open(struct batch_reader *reader, struct slice bytes, struct error *err)
+{
+    bool ok = batch_verify(bytes, err) && batch_reader_open_checked(reader, bytes, err) &&
+              check_records(reader, slice_of(reader->rest.next, reader->rest.left), err);
+    if (!ok)
+        reader->rest = reader_of(SLICE_NULL);
+    return ok;
 }
 
 bool batch_reader_next(struct batch_reader *reader, struct record *out)

@@ -27,6 +27,11 @@ struct batch_reader {
  * `struct buf`, so do they: BUF_PADDING bytes past the end of each slice are readable. */
 MUST_USE bool batch_reader_open(struct batch_reader *reader, struct slice bytes, struct error *err);
 
+/* The same without the checks, for a batch that passed them once and whose checksum has just been
+ * verified. It leaves `max_timestamp_ms` and `consecutive` unset. */
+MUST_USE bool batch_reader_open_checked(struct batch_reader *reader, struct slice bytes,
+                                        struct error *err);
+
 /* False after the last record. The timestamp is the one that a consumer would see. */
 bool batch_reader_next(struct batch_reader *reader, struct record *out);
 
