@@ -33,7 +33,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
     libuv libmicrohttpd libcurl sqlite3 jansson yaml-0.1 libzstd liblz4 snappy zlib libisal
-    libxxhash)
+    libxxhash libpcre2-8)
 
 file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c)
 list(FILTER SOURCES EXCLUDE REGEX "/src/cli/main\\.c$")

@@ -10,6 +10,30 @@ int group_partition_compare(const void *a, const void *b)
     return order != 0 ? order : COMPARE(left->index, right->index);
 }
 
+struct group_member group_copy_member(struct arena *arena, const struct group_member *member)
+{
+    return (struct group_member){
+        .id = arena_copy(arena, member->id),
+        .instance_id = arena_copy(arena, member->instance_id),
+        .client_id = arena_copy(arena, member->client_id),
+        .host = arena_copy(arena, member->host),
+        .metadata = arena_copy(arena, member->metadata),
+        .assignment = arena_copy(arena, member->assignment),
+        .epoch = member->epoch,
+        .rack = arena_copy(arena, member->rack),
+        .pattern = arena_copy(arena, member->pattern),
+    };
+}
+
+struct group_partition *
+group_copy_partitions(struct arena *arena, const struct group_partition *partitions, size_t count)
+{
+    struct group_partition *copy = arena_alloc(arena, count, sizeof *copy);
+    for (size_t i = 0; i < count; i++)
+        copy[i] = partitions[i];
+    return copy;
+}
+
 void group_wait_park(struct group_wait *wait, struct group_wait **slot)
 {
     ASSERT(*slot == NULL);

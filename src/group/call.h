@@ -26,7 +26,12 @@ enum group_outcome {
     GROUP_REBALANCING,
     GROUP_METADATA_TOO_LARGE,
     GROUP_OFFSETS_FULL,
-    GROUP_SUBSCRIBED, /* to the topic whose offset was to be deleted */
+    GROUP_SUBSCRIBED,   /* to the topic whose offset was to be deleted */
+    GROUP_FENCED_EPOCH, /* the member must give up its partitions and join again */
+    GROUP_STALE_EPOCH,  /* it may try again once it has heard of its new epoch */
+    GROUP_UNRELEASED_INSTANCE,
+    GROUP_UNKNOWN_ASSIGNOR,
+    GROUP_INVALID_PATTERN,
     GROUP_OUTCOME_COUNT,
 };
 
@@ -56,7 +61,25 @@ struct group_member {
     /* In the classic protocol; only clients know what these mean. */
     struct slice metadata;
     struct slice assignment;
+
+    /* In the broker-assigned protocol. */
+    int32_t epoch;
+    struct slice rack;
+    struct slice pattern;
+    const struct slice *names; /* of the topics that it subscribes to */
+    size_t name_count;
+    const struct group_partition *owned;
+    size_t owned_count;
+    const struct group_partition *target;
+    size_t target_count;
 };
+
+/* Copies all but its arrays. */
+struct group_member group_copy_member(struct arena *arena, const struct group_member *member);
+
+/* Never NULL. */
+struct group_partition *
+group_copy_partitions(struct arena *arena, const struct group_partition *partitions, size_t count);
 
 /* The answer to a call that may have to wait. The caller sets `wake`, zeroes the rest, and frees
  * the arena, which holds all that the answer points to. */

@@ -90,14 +90,8 @@ struct group_member *classic_describe(const struct classic *group, struct arena 
     struct group_member *members = arena_alloc(arena, group->members.count, sizeof *members);
     for (size_t i = 0; i < group->members.count; i++) {
         const struct classic_member *member = group->members.items[i];
-        members[i] = (struct group_member){
-            .id = arena_copy(arena, member->who.id),
-            .instance_id = arena_copy(arena, member->who.instance_id),
-            .client_id = arena_copy(arena, member->who.client_id),
-            .host = arena_copy(arena, member->who.host),
-            .metadata = arena_copy(arena, classic_metadata(member, group->protocol)),
-            .assignment = arena_copy(arena, member->who.assignment),
-        };
+        members[i] = group_copy_member(arena, &member->who);
+        members[i].metadata = arena_copy(arena, classic_metadata(member, group->protocol));
     }
     return members;
 }

@@ -23,6 +23,7 @@ void group_free(struct group *group)
     map_free(&group->offsets);
     group->groups->member_bytes -= group->member_bytes;
     classic_free(&group->classic);
+    assigned_free(&group->assigned);
     group_keep(&group->id, SLICE_NULL);
     free(group);
 }
@@ -42,15 +43,25 @@ enum group_outcome groups_use(struct groups *groups, struct slice id, struct gro
 
 bool group_has_members(const struct group *group)
 {
-    return group->classic.state != CLASSIC_EMPTY;
+    return group->classic.state != CLASSIC_EMPTY || group->assigned.members.count > 0;
+}
+
+static bool needs_saving(const struct group *group)
+{
+    const struct classic *classic = &group->classic;
+    if (group->is_assigned)
+        return group->save_failed || group->saved_occupied != group_has_members(group);
+    return (classic->unsaved || group->save_failed) &&
+           (classic->state == CLASSIC_EMPTY || classic->state == CLASSIC_STABLE);
 }
 
 static void save_members(struct group *group)
 {
-    struct classic *classic = &group->classic;
-    if (!classic->unsaved || (classic->state != CLASSIC_EMPTY && classic->state != CLASSIC_STABLE))
+    if (!needs_saving(group))
         return;
-    classic->unsaved = false;
+    group->classic.unsaved = false;
+    group->save_failed = false;
+    group->saved_occupied = group->assigned.members.count > 0;
     group->empty_since_ms =
         group_has_members(group) ? 0 : clock_wall_ms(group->groups->options.clock);
     struct group_write *write = group_write_new(group);
@@ -63,9 +74,10 @@ void group_settle(struct group *group)
     struct groups *groups = group->groups;
     save_members(group);
     groups->member_bytes -= group->member_bytes;
-    group->member_bytes = classic_bytes(&group->classic);
+    group->member_bytes = classic_bytes(&group->classic) + assigned_bytes(&group->assigned);
     groups->member_bytes += group->member_bytes;
-    group->due_ms = classic_due_ms(&group->classic);
+    group->due_ms =
+        group->is_assigned ? assigned_due_ms(&group->assigned) : classic_due_ms(&group->classic);
     if (group->due_ms < groups->due_ms) {
         groups->due_ms = group->due_ms;
         pthread_cond_broadcast(&groups->wake);
@@ -87,6 +99,7 @@ static void tick(struct groups *groups, int64_t now_ms)
     for (struct group *group; (group = map_next(&groups->by_id, &cursor));) {
         if (group->due_ms <= now_ms) {
             classic_tick(&group->classic, now_ms);
+            assigned_tick(&group->assigned, now_ms);
             group_settle(group);
         }
         groups->due_ms = MIN(groups->due_ms, group->due_ms);
@@ -120,6 +133,7 @@ static void free_groups(struct groups *groups)
     for (struct group *group; (group = map_next(&groups->by_id, &cursor));)
         group_free(group);
     map_free(&groups->by_id);
+    arena_free(&groups->catalog_arena);
     pthread_cond_destroy(&groups->wake);
     pthread_mutex_destroy(&groups->lock);
     free(groups);
@@ -127,6 +141,10 @@ static void free_groups(struct groups *groups)
 
 bool groups_open(const struct groups_options *options, struct groups **out, struct error *err)
 {
+    if (options->assigned_heartbeat_ms >= options->assigned_session_ms)
+        return FAIL(err, ERROR_INVALID_SETTING,
+                    "group.consumer.heartbeat.interval.ms must be less than "
+                    "group.consumer.session.timeout.ms");
     struct groups *groups = mem_alloc(sizeof *groups);
     *groups = (struct groups){
         .options = *options,
@@ -137,6 +155,11 @@ bool groups_open(const struct groups_options *options, struct groups **out, stru
         free_groups(groups);
         return false;
     }
+    size_t cursor = 0;
+    pthread_mutex_lock(&groups->lock);
+    for (struct group *group; (group = map_next(&groups->by_id, &cursor));)
+        group_settle(group);
+    pthread_mutex_unlock(&groups->lock);
     /* Now too, since a server that restarts often might never reach its first sweep. */
     groups_sweep(groups);
     groups->timer = thread_start("tarn-groups", run_timer, groups);
@@ -176,6 +199,18 @@ static struct group_summary summarize(const struct group *group, struct arena *a
         [CLASSIC_COMPLETING] = "CompletingRebalance",
         [CLASSIC_STABLE] = "Stable",
     };
+    if (group->is_assigned)
+        return (struct group_summary){
+            .id = arena_copy(arena, group->id),
+            .is_assigned = true,
+            .type = "consumer",
+            .state = assigned_state(&group->assigned),
+            .protocol_type = SLICE_LITERAL("consumer"),
+            .protocol = slice_of_text(assignor_name(&group->assigned)),
+            .generation = group->assigned.epoch,
+            .target_epoch = group->assigned.target_epoch,
+            .member_count = group->assigned.members.count,
+        };
     const struct classic *classic = &group->classic;
     return (struct group_summary){
         .id = arena_copy(arena, group->id),
@@ -215,7 +250,8 @@ bool groups_describe(struct groups *groups, struct slice id, struct arena *arena
     const struct group *group = map_get(&groups->by_id, id);
     if (group) {
         *out = summarize(group, arena);
-        out->members = classic_describe(&group->classic, arena);
+        out->members = group->is_assigned ? assigned_describe(&group->assigned, arena)
+                                          : classic_describe(&group->classic, arena);
     }
     pthread_mutex_unlock(&groups->lock);
     return group != NULL;

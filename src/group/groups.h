@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "group/assigned.h"
 #include "group/classic.h"
 
 struct clock;
@@ -16,6 +17,8 @@ struct groups_options {
     const struct clock *clock;
     int64_t gather_ms; /* the initial rebalance delay */
     int64_t session_ms_min;
+    int64_t assigned_session_ms; /* in the broker-assigned protocol, the server chooses these */
+    int32_t assigned_heartbeat_ms;
     int64_t retention_ms; /* of offsets */
 
     /* Whether a classic member reads the topic, or may, for all that its metadata tells. */
@@ -42,6 +45,12 @@ void groups_sync(struct groups *groups, struct slice id, const struct classic_sy
 enum group_outcome groups_heartbeat(struct groups *groups, struct slice id,
                                     struct group_caller caller);
 enum group_outcome groups_leave(struct groups *groups, struct slice id, struct group_caller caller);
+
+/* ---- The broker-assigned protocol. The coordinator sets the heartbeat's `session_ms`. ---- */
+
+enum group_outcome groups_beat(struct groups *groups, struct slice id, struct assigned_beat beat,
+                               struct arena *arena, struct assigned_answer *out);
+int32_t groups_heartbeat_ms(const struct groups *groups);
 
 /* ---- Offsets ---- */
 
@@ -78,11 +87,13 @@ struct group_offsets groups_list_offsets(struct groups *groups, struct slice id,
 
 struct group_summary {
     struct slice id;
-    const char *type;  /* "classic" */
+    bool is_assigned;
+    const char *type;  /* "classic" or "consumer" */
     const char *state; /* as Kafka names it, such as "Stable" */
     struct slice protocol_type;
-    struct slice protocol; /* null unless the group is stable */
-    int32_t generation;
+    struct slice protocol; /* or assignor; null while a classic group is not stable */
+    int32_t generation;    /* or epoch */
+    int32_t target_epoch;
     size_t member_count;
     struct group_member *members; /* only from groups_describe() */
 };

@@ -18,6 +18,14 @@
 #define GROUPS_OFFSET_BYTES_MAX (256 * MIB)
 #define GROUP_OFFSET_BYTES 256
 
+/* Of a pattern that a member subscribes to, and of matching it against one name. */
+#define GROUP_PATTERN_BYTES_MAX 8192
+#define GROUP_PATTERN_STEPS_MAX 100000
+#define GROUP_PATTERN_HEAP_BYTES_MAX (8 * MIB)
+
+/* How old the list of topics may be from which the broker assigns. */
+#define GROUPS_CATALOG_MS 1000
+
 #define GROUP_SESSION_MS_MAX 1800000
 #define GROUP_NEW_MEMBER_MS_MAX 300000 /* that a new member may wait for its first generation */
 

@@ -61,6 +61,8 @@ static enum group_outcome check_commit(struct groups *groups, struct slice id,
     enum group_outcome outcome = groups_use(groups, id, group);
     if (outcome != GROUP_OK)
         return outcome;
+    if ((*group)->assigned.members.count > 0)
+        return assigned_check_commit(&(*group)->assigned, caller);
     return classic_check_commit(&(*group)->classic, caller, groups_now_ms(groups));
 }
 
@@ -73,6 +75,8 @@ void groups_commit(struct groups *groups, struct slice id, struct group_caller c
     struct group *group;
     enum group_outcome outcome = check_commit(groups, id, caller, &group);
     if (outcome == GROUP_OK) {
+        if (group->save_failed)
+            group_settle(group);
         struct group_write *write = group_write_new(group);
         for (size_t i = 0; i < offsets.count; i++) {
             value.value = offsets.items[i];
@@ -129,7 +133,8 @@ struct group_offsets groups_list_offsets(struct groups *groups, struct slice id,
 /* Other kinds of groups, such as Kafka Connect's, do not say what they read. */
 static bool tells_subscriptions(const struct group *group)
 {
-    return slice_equal(group->classic.protocol_type, SLICE_LITERAL("consumer"));
+    return group->is_assigned ||
+           slice_equal(group->classic.protocol_type, SLICE_LITERAL("consumer"));
 }
 
 static bool members_read(const struct group *group, const struct topic *topic)
@@ -141,7 +146,7 @@ static bool members_read(const struct group *group, const struct topic *topic)
         if (!tells_subscriptions(group) || group->groups->options.subscribes(metadata, name))
             return true;
     }
-    return false;
+    return map_get(&group->assigned.read, MAP_KEY(topic_identity(topic)->uuid)) != NULL;
 }
 
 enum topic_use {

@@ -21,6 +21,10 @@ struct groups {
     size_t writes; /* that are not answered */
     int64_t due_ms;
     bool stopping;
+
+    struct assigned_catalog catalog;
+    struct arena catalog_arena;
+    int64_t catalog_ms; /* when it was made */
 };
 
 /* It exists from the moment that a commit is queued, so that a later deletion finds it. */
@@ -35,13 +39,20 @@ struct kept_offset {
 struct group {
     struct groups *groups;
     struct slice id;
+
+    /* At most one of the two has members. */
     struct classic classic;
+    struct assigned assigned;
+    bool is_assigned;    /* its present or last members speak that protocol */
+    bool saved_occupied; /* as such a group, it was last saved with members */
+
     struct map offsets;     /* by partition */
     int64_t empty_since_ms; /* wall time; 0 while it has members, or if it never had any */
     int64_t due_ms;
     size_t member_bytes;
     size_t writes;
-    bool deleting; /* it goes once its writes are durable, unless it is used again */
+    bool save_failed; /* so the members are saved again before the next commit */
+    bool deleting;    /* it goes once its writes are durable, unless it is used again */
 };
 
 static inline int64_t groups_now_ms(const struct groups *groups)

@@ -1,12 +1,14 @@
 /* Groups in the log's states. Numbers are zigzag varints, and bytes follow their size.
  *
  *   key                                              value
- *   "group/" 'm' id                                  version, empty since, the saved members
+ *   "group/" 'm' id                                  version, empty since, the classic members, and
+ *                                                    a byte that is 1 if the broker assigns
  *   "group/" 'o' id, topic's UUID, partition         version, offset, leader epoch, metadata,
  *                                                    time of the commit, its own retention or -1
  *
  * Nobody waits for members to be saved. The log keeps order, so they are durable before any offset
- * that they commit; and if a crash loses them, they are told to join again. */
+ * that they commit; and if a crash loses them, they are told to join again. So are
+ * the members of a broker-assigned group, which are not saved. */
 #include "group/state.h"
 
 #define KEY_PREFIX "group/"
@@ -26,6 +28,7 @@ struct group_write {
     VEC(struct log_state) states;
     VEC(struct offset_change) changes;
     size_t reserved_bytes; /* for metadata that is not counted until it is durable */
+    bool saves_members;
     struct arena arena;
     struct buf scratch;
 };
@@ -83,9 +86,11 @@ void group_write_members(struct group_write *write)
 {
     start_key(write, KIND_MEMBERS);
     struct slice key = take_scratch(write);
+    write->saves_members = true;
     buf_put_zigzag(&write->scratch, FORMAT_VERSION);
     buf_put_zigzag(&write->scratch, write->group->empty_since_ms);
     classic_save(&write->group->classic, &write->scratch);
+    buf_put_byte(&write->scratch, write->group->is_assigned);
     VEC_PUSH(&write->states, (struct log_state){key, take_scratch(write)});
 }
 
@@ -120,6 +125,7 @@ static void on_written(struct log_append *append, const struct error *err)
         group_drop_unused_offset(group, change->kept);
     }
     group->deleting &= err == NULL;
+    group->save_failed |= err && write->saves_members;
     if (--group->writes == 0 && group->deleting)
         group_free(map_remove(&groups->by_id, group->id));
     group_wait_answer(write->wait, err ? GROUP_UNAVAILABLE : GROUP_OK);
@@ -186,6 +192,8 @@ static bool load_state(void *context, struct log_state state, struct error *err)
     } else {
         group->empty_since_ms = reader_zigzag(&value);
         classic_load(&group->classic, &value, groups_now_ms(groups));
+        group->is_assigned = reader_byte(&value) != 0;
+        group->saved_occupied = group->is_assigned && group->empty_since_ms == 0;
     }
     return (reader_finished(&key) && reader_finished(&value)) ||
            FAIL(err, ERROR_CORRUPT, "the stored state of group \"%.*s\" is damaged",

@@ -154,6 +154,8 @@ static bool open_groups(struct server *server, struct error *err)
         .clock = clock_system(),
         .gather_ms = server->options->group_gather_ms,
         .session_ms_min = server->options->group_session_ms_min,
+        .assigned_session_ms = server->options->group_assigned_session_ms,
+        .assigned_heartbeat_ms = server->options->group_assigned_heartbeat_ms,
         .retention_ms = (int64_t)server->options->offsets_retention_minutes * 60000,
         .subscribes = consumer_protocol_subscribes,
     };

@@ -17,6 +17,8 @@ struct server_options {
 
     int32_t group_gather_ms;
     int32_t group_session_ms_min;
+    int32_t group_assigned_session_ms;
+    int32_t group_assigned_heartbeat_ms;
     int32_t offsets_retention_minutes;
 
     uint64_t wal_segment_bytes;

@@ -7,23 +7,14 @@ import pytest
 from confluent_kafka import Consumer, ConsumerGroupState, ConsumerGroupTopicPartitions
 from confluent_kafka.admin import AdminClient
 
-from harness.groups import QUICK, Member, poll_until, settle
-from harness.kafka import Record, client_config, produce
-from harness.server import Server
+from harness.groups import Member, fill, poll_until, quick_server, settle
+from harness.kafka import client_config
 from harness.waiting import wait_until
 
 
 @pytest.fixture
 def quick(tmp_path):
-    with Server(tmp_path, QUICK) as running:
-        running.create_topic("t", partitions=4)
-        yield running
-
-
-def fill(server, start):
-    values = [b"%d" % number for number in range(start, start + 40)]
-    produce(server, "t", [Record(value, partition=n % 4) for n, value in enumerate(values)])
-    return values
+    yield from quick_server(tmp_path)
 
 
 def test_three_clients_with_default_settings_resume_after_a_crash(server):

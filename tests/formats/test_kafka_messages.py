@@ -6,4 +6,8 @@ from harness.kafka_definitions import check_tables
 def test_tables_match_the_definitions_that_kafka_python_ships():
     folder = files("kafka.protocol.schemas.resources")
     unchecked = check_tables(lambda name: (folder / name).read_text())
-    assert unchecked == {("ApiVersions", 5), ("DeleteGroups", 3)}  # which `make interop` checks
+    newer = {(f"ConsumerGroup{api}", n) for api in ("Heartbeat", "Describe") for n in (0, 1)}
+    assert unchecked == newer | {
+        ("ApiVersions", 5),
+        ("DeleteGroups", 3),
+    }  # which `make interop` checks

@@ -2,11 +2,29 @@
 
 from confluent_kafka import Consumer
 
-from harness.kafka import client_config
+from harness.kafka import Record, client_config, produce
+from harness.server import Server
 from harness.waiting import wait_until
 
 # Server settings that spare tests the waits that are meant for production.
-QUICK = {"group.initial.rebalance.delay.ms": 0, "group.min.session.timeout.ms": 100}
+QUICK = {
+    "group.initial.rebalance.delay.ms": 0,
+    "group.min.session.timeout.ms": 100,
+    "group.consumer.heartbeat.interval.ms": 50,
+}
+
+
+def quick_server(folder):
+    """For a fixture: a server with those settings, and a topic "t" of four partitions."""
+    with Server(folder, QUICK) as running:
+        running.create_topic("t", partitions=4)
+        yield running
+
+
+def fill(server, start):
+    values = [b"%d" % number for number in range(start, start + 40)]
+    produce(server, "t", [Record(value, partition=n % 4) for n, value in enumerate(values)])
+    return values
 
 
 class Member:

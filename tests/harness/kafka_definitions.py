@@ -41,6 +41,13 @@ def _default(field):
     return int({"true": "1", "false": "0"}.get(text, text), 0)
 
 
+def _inline(fields, common):
+    """Gives each field whose type is a common struct that struct's fields."""
+    for field in fields:
+        field.setdefault("fields", common.get(field["type"].removeprefix("[]"), []))
+        _inline(field["fields"], common)
+
+
 def _compare(ours, theirs, version, place):
     ours = [field for field in ours if field["since"] <= version < (field["before"] or 2**15)]
     tags = {field["tag"] for field in ours} | {None}
@@ -73,8 +80,14 @@ def check_tables(read_definition):
     unchecked = set()
     for api in apis:
         for side in ("Request", "Response"):
-            text = read_definition(f"{api['name']}{side}.json")
+            try:
+                text = read_definition(f"{api['name']}{side}.json")
+            except FileNotFoundError:
+                unchecked |= {(api["name"], each) for each in range(api["min"], api["max"] + 1)}
+                continue
             definition = json.loads(re.sub(r"(?m)^\s*//.*$", "", text))
+            common = {each["name"]: each["fields"] for each in definition.get("commonStructs", [])}
+            _inline(definition["fields"], common)
             assert api["key"] == definition["apiKey"]
             assert api["flexible_since"] == min(
                 _span(definition["flexibleVersions"]), default=NEVER

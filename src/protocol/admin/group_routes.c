@@ -55,6 +55,8 @@ static void gather(const struct admin_options *options, const struct group_summa
     for (size_t i = 0; consumes && group->members && i < group->member_count; i++) {
         facts->member = &group->members[i];
         consumer_protocol_visit(facts->member->assignment, note_assigned, facts);
+        for (size_t p = 0; p < facts->member->owned_count; p++)
+            VEC_PUSH(&facts->all, (struct fact){facts->member->owned[p], -1, facts->member});
     }
     VEC_SORT(&facts->all, group_partition_compare);
 }

@@ -70,7 +70,8 @@ static const struct kafka_field describe_groups_response[] = {
 static void describe(struct request *request, struct described_group *out)
 {
     struct group_summary group;
-    if (!groups_describe(request->services->groups, out->group_id, &request->arena, &group)) {
+    if (!groups_describe(request->services->groups, out->group_id, &request->arena, &group) ||
+        group.is_assigned) {
         out->group_state = SLICE_LITERAL("Dead");
         out->error_code = request->version >= 6 ? KAFKA_GROUP_ID_NOT_FOUND : KAFKA_NONE;
         out->error_message = SLICE_LITERAL("there is no classic group with this id");

@@ -21,6 +21,8 @@ extern const struct kafka_api API_CREATE_TOPICS;
 extern const struct kafka_api API_INIT_PRODUCER_ID;
 extern const struct kafka_api API_DELETE_GROUPS;
 extern const struct kafka_api API_OFFSET_DELETE;
+extern const struct kafka_api API_CONSUMER_GROUP_HEARTBEAT;
+extern const struct kafka_api API_CONSUMER_GROUP_DESCRIBE;
 
 /* In order of key. */
 extern const struct kafka_api *const APIS[];

@@ -22,6 +22,11 @@ int16_t kafka_code_of_outcome(enum group_outcome outcome)
         [GROUP_METADATA_TOO_LARGE] = KAFKA_OFFSET_METADATA_TOO_LARGE,
         [GROUP_OFFSETS_FULL] = KAFKA_INVALID_COMMIT_OFFSET_SIZE,
         [GROUP_SUBSCRIBED] = KAFKA_GROUP_SUBSCRIBED_TO_TOPIC,
+        [GROUP_FENCED_EPOCH] = KAFKA_FENCED_MEMBER_EPOCH,
+        [GROUP_STALE_EPOCH] = KAFKA_STALE_MEMBER_EPOCH,
+        [GROUP_UNRELEASED_INSTANCE] = KAFKA_UNRELEASED_INSTANCE_ID,
+        [GROUP_UNKNOWN_ASSIGNOR] = KAFKA_UNSUPPORTED_ASSIGNOR,
+        [GROUP_INVALID_PATTERN] = KAFKA_INVALID_REGULAR_EXPRESSION,
     };
     ASSERT(outcome == GROUP_OK || codes[outcome] != KAFKA_NONE);
     return codes[outcome];
@@ -133,4 +138,17 @@ void offset_changes_report(const struct offset_changes *changes, int16_t call_co
         if (call_code == KAFKA_NONE)
             *changes->codes[i] = kafka_code_of_outcome(changes->offsets.items[i].outcome);
     }
+}
+
+int32_t *partitions_of_first_topic(const struct group_partition *partitions, size_t count,
+                                   struct arena *arena, size_t *taken)
+{
+    size_t end = 1;
+    while (end < count && !memcmp(&partitions[end].topic, &partitions->topic, sizeof(struct uuid)))
+        end++;
+    int32_t *indexes = arena_alloc(arena, end, sizeof *indexes);
+    for (size_t i = 0; i < end; i++)
+        indexes[i] = partitions[i].index;
+    *taken = end;
+    return indexes;
 }

@@ -41,3 +41,7 @@ void offset_changes_add(struct offset_changes *changes, struct group_offset offs
 
 /* Gives each its own outcome, or else the code of the whole call. */
 void offset_changes_report(const struct offset_changes *changes, int16_t call_code);
+
+/* The indexes of the first partition and of those after it that have the same topic. */
+int32_t *partitions_of_first_topic(const struct group_partition *partitions, size_t count,
+                                   struct arena *arena, size_t *taken);

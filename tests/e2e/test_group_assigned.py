@@ -1,0 +1,112 @@
+"""The broker-assigned protocol (KIP-848), with librdkafka."""
+
+import pytest
+from confluent_kafka import ConsumerGroupState, ConsumerGroupType
+from confluent_kafka.admin import AdminClient
+
+from harness.groups import Member, fill, join_fields, poll_until, quick_server, settle
+from harness.kafka import client_config
+from harness.waiting import wait_until
+from harness.wire import Wire
+
+
+@pytest.fixture
+def quick(tmp_path):
+    yield from quick_server(tmp_path)
+
+
+def assigned(server, topics=("t",), **settings):
+    return Member(server, "g", list(topics), group_protocol="consumer", **settings)
+
+
+@pytest.mark.parametrize("assignor", ["uniform", "range"])
+def test_members_share_the_partitions_and_read_each_record_once(quick, assignor):
+    with assigned(quick, group_remote_assignor=assignor) as first:
+        values = fill(quick, 100)
+        poll_until([first], lambda: len(first.values) == 40, "the first has read")
+        with assigned(quick, group_remote_assignor=assignor) as second:
+            settle([first, second], [2, 2])
+            assert len(first.revoked) == 2
+            values += fill(quick, 200)
+            poll_until([first, second], lambda: len(first.values + second.values) >= 80, "read")
+
+            admin = AdminClient(client_config(quick))
+            group = admin.describe_consumer_groups(["g"])["g"].result(60)
+            assert group.type == ConsumerGroupType.CONSUMER
+            assert (group.state, group.partition_assignor) == (ConsumerGroupState.STABLE, assignor)
+            shares = [member.assignment.topic_partitions for member in group.members]
+            shares = [{(each.topic, each.partition) for each in share} for share in shares]
+            assert shares == [first.owned(), second.owned()]
+            rows = quick.report("group", "describe", "g")["positions"]
+            assert {row["member"] for row in rows} == {each.member_id for each in group.members}
+        settle([first], [4])
+        values += fill(quick, 300)
+        poll_until([first], lambda: len(first.values) >= 100, "the first has read the rest")
+        assert sorted(first.values + second.values) == values
+
+
+def test_a_pattern_follows_topics_as_they_come_and_go(quick):
+    for name in ("log.a", "log.aa"):
+        quick.create_topic(name)
+    with assigned(quick, [r"^log\.."]) as member:
+        poll_until([member], lambda: member.owned() == {("log.a", 0)}, "it has the one topic")
+        quick.create_topic("log.b")
+        quick.run("topic", "delete", "log.a", "--yes")
+        poll_until([member], lambda: member.owned() == {("log.b", 0)}, "it has the other")
+
+
+@pytest.mark.parametrize(
+    ("topics", "settings", "words"),
+    [
+        (["^(a+)+[bc]"], {}, "regular expression is not valid"),
+        (["t"], {"group_remote_assignor": "fair"}, "assignor"),
+    ],
+)
+def test_a_member_hears_why_it_is_refused(quick, topics, settings, words):
+    quick.create_topic("a" * 60)
+    with assigned(quick, topics, **settings) as member:
+        poll_until([member], lambda: member.errors, "it hears")
+        assert words in member.errors[0].str()
+
+
+def test_a_static_member_restarts_unnoticed(quick):
+    with assigned(quick, group_instance_id="a") as steady:
+        with assigned(quick, group_instance_id="b") as before:
+            settle([steady, before], [2, 2])
+            owned = before.owned()
+        steady.revoked.clear()
+        with assigned(quick, group_instance_id="b") as after:
+            settle([steady, after], [2, 2])
+            assert (after.owned(), steady.revoked) == (owned, [])
+
+
+def test_a_member_joins_again_after_a_crash_and_reads_on(quick):
+    with assigned(quick) as member:
+        values = fill(quick, 100)
+        poll_until([member], lambda: len(member.values) == 40, "it has read")
+        member.consumer.commit(asynchronous=False)
+        quick.kill()
+        assert quick.start().report("group", "describe", "g")["group"]["type"] == "consumer"
+        poll_until([member], lambda: member.revoked, "it has lost its partitions")
+        values += fill(quick, 200)
+        poll_until([member], lambda: len(member.values) >= 80, "it has read on")
+        assert sorted(member.values) == values
+
+
+def test_a_group_changes_its_protocol_only_while_it_is_empty(quick):
+    def is_empty():
+        return quick.report("group", "describe", "g")["group"]["state"] == "Empty"
+
+    for number, protocol in enumerate(["classic", "consumer", "classic"]):
+        values = fill(quick, 100 * (number + 1))
+        with Member(quick, "g", ["t"], group_protocol=protocol) as member:
+            poll_until([member], lambda: len(member.values) >= 40, "it has read")
+            assert sorted(member.values) == values
+            assert quick.report("group", "describe", "g")["group"]["type"] == protocol
+            if protocol == "consumer":
+                with Wire(quick) as wire:
+                    assert wire.call("JoinGroup", 3, **join_fields("g")).error_code == 23
+                    topics = [{"name": "t", "partitions": [{"partition_index": 0}]}]
+                    answer = wire.call("OffsetDelete", 0, group_id="g", topics=topics)
+                    assert answer.topics[0].partitions[0].error_code == 86
+        wait_until(is_empty, "the member has left")
