@@ -8,13 +8,16 @@ import subprocess
 import pytest
 from confluent_kafka import KafkaException, Producer
 
+from harness.groups import commit, committed
 from harness.kafka import PATIENCE_SECONDS, client_config, consume, produce
 from harness.server import Server
 from harness.tables import cold_files, column, produce_json, scan
 from harness.waiting import wait_until
+from harness.wire import Wire
 
 MIB = 2**20
 DISK_BYTES = 32 * MIB
+COORDINATOR_NOT_AVAILABLE = 15
 KAFKA_STORAGE_ERROR = 56
 
 
@@ -165,3 +168,16 @@ def test_a_table_is_fresh_on_a_disk_too_full_for_a_new_column(cramped):
     filler.unlink()
     cramped.flush("events")
     assert column(scan(cramped, "default.events"), "new") == [1]
+
+
+def test_a_commit_is_refused_and_the_last_one_stands(cramped):
+    with Wire(cramped) as wire:
+        assert commit(wire, "g", "events", {0: 1}) == [0]
+        filler = fill(cramped)
+        assert commit(wire, "g", "events", {0: 2}) == [COORDINATOR_NOT_AVAILABLE]
+        deleted = wire.call("DeleteGroups", 2, groups_names=["g"]).results[0]
+        assert deleted.error_code == COORDINATOR_NOT_AVAILABLE
+        assert committed(wire, "g") == {("events", 0): 1}
+        filler.unlink()
+        wait_until(lambda: commit(wire, "g", "events", {0: 3}) == [0], "commits resume")
+        assert committed(wire, "g") == {("events", 0): 3}

@@ -6,6 +6,7 @@ import uuid
 import pytest
 
 from harness.groups import QUICK, commit, committed, heartbeat, join_fields, sync
+from harness.power import Power
 from harness.server import Server
 from harness.waiting import wait_until
 from harness.wire import Wire
@@ -215,6 +216,25 @@ def test_members_offsets_and_deletions_survive_a_crash(tmp_path):
                 assert commit(wire, "kept", "t", {0: 3}) == [0]  # so the sweep is durable too
                 listed = wire.call("ListGroups", 5).groups
                 assert [each.group_id for each in listed] == ["kept", "members"]
+
+
+def test_acknowledged_commits_survive_power_loss(tmp_path, rng):
+    server = Server(tmp_path, QUICK | {"wal.segment.bytes": "64K"})
+    power = Power(server.data)
+    server.env |= power.env
+    with server:
+        server.create_topic("t", partitions=2)
+        expected = {}
+        for chance in (None, rng, rng):
+            with Wire(server) as wire:
+                for _ in range(rng.randrange(20, 60)):
+                    partition, offset = rng.randrange(2), rng.randrange(2**62)
+                    assert commit(wire, "g", "t", {partition: offset}, metadata="x" * 4000) == [0]
+                    expected["t", partition] = offset
+            server.kill()
+            power.cut(chance)
+            with Wire(server.start()) as wire:
+                assert committed(wire, "g") == expected
 
 
 def test_the_server_stops_with_members_waiting(tmp_path):
