@@ -8,6 +8,7 @@ import uuid
 import pytest
 
 from harness import ROOT
+from harness.kafka_definitions import served_apis
 from harness.server import Server
 from harness.wire import (
     GZIP,
@@ -57,8 +58,9 @@ def test_the_manual_lists_what_is_advertised(wire):
     manual = (ROOT / "docs" / "kafka.md").read_text()
     rows = re.findall(r"(?m)^\| (\w+) \| (\d+) \| (\d+) to (\d+) \|", manual)
     assert {int(key): (int(first), int(last)) for _, key, first, last in rows} == advertised(wire)
-    for name, key, _, _ in rows:
-        assert int(key) == message_class(f"{name}Request").API_KEY
+    # Other tests hold those names and keys against Kafka's definitions.
+    keys = {api["name"]: api["key"] for api in served_apis()}
+    assert {name: int(key) for name, key, _, _ in rows} == keys
 
 
 def test_api_versions(wire):

@@ -72,10 +72,14 @@ def _compare(ours, theirs, version, place):
         _compare(our["fields"], their.get("fields", []), version, inner)
 
 
+def served_apis():
+    printed = subprocess.run([TOOLS / "kafka_messages"], capture_output=True, check=True).stdout
+    return json.loads(printed)
+
+
 def check_tables(read_definition):
     """Returns the (API, version) pairs that are newer than the definitions, and so not checked."""
-    printed = subprocess.run([TOOLS / "kafka_messages"], capture_output=True, check=True).stdout
-    apis = json.loads(printed)
+    apis = served_apis()
     assert apis
     unchecked = set()
     for api in apis:
