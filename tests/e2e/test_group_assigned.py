@@ -80,6 +80,14 @@ def test_a_static_member_restarts_unnoticed(quick):
             assert (after.owned(), steady.revoked) == (owned, [])
 
 
+def test_a_static_member_that_stays_away_loses_its_place(quick):
+    quick.config = quick.config | {"group.consumer.session.timeout.ms": 1000}
+    with assigned(quick.restart()) as steady:
+        with assigned(quick, group_instance_id="b") as leaving:
+            settle([steady, leaving], [2, 2])
+        settle([steady], [4])
+
+
 def test_a_member_joins_again_after_a_crash_and_reads_on(quick):
     with assigned(quick) as member:
         values = fill(quick, 100)
