@@ -174,7 +174,7 @@ static bool describe_topic(struct kafka_client *client, const char *topic, bool 
         error_wrap(err, "topic %s", topic);
         return false;
     }
-    error_set(err, ERROR_NOT_FOUND, "there is no topic %s", topic);
+    error_set(err, ERROR_NOT_FOUND, "there is no topic \"%s\"", topic);
     error_hint(err, "`tarn topic list` shows the topics, and `tarn topic create` makes one");
     return false;
 }

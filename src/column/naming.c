@@ -26,6 +26,10 @@ static const char *const RESERVED[] = {
     "kafka_headers",
     "kafka_value",
     "_rescued",
+    "__filename", /* these four are Arrow's, and would make PyIceberg's scans fail */
+    "__fragment_index",
+    "__batch_index",
+    "__last_in_fragment",
     "_file",
     "_pos",
     "_spec_id",

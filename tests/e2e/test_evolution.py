@@ -185,6 +185,21 @@ def test_names_that_clash_get_distinct_columns(server):
     assert consume_values(server, "t") == values
 
 
+def test_keys_that_engines_use_for_themselves_do_not_spoil_the_table(server):
+    server.create_topic("t")
+    keys = [
+        "__filename",
+        "__fragment_index",
+        "__batch_index",
+        "__last_in_fragment",
+        "_file",
+        "_pos",
+    ]
+    produce_json(server, "t", [dict.fromkeys(keys, "mine")])
+    for [row] in hot_then_cold(server, "t"):
+        assert list(row.values())[: len(keys)] == ["mine"] * len(keys)
+
+
 def test_fields_past_the_column_limit_are_rescued(server):
     server.create_topic("t")
     values = produce_json(server, "t", [{f"k{n}": n, f"j{n}": n} for n in range(510)])

@@ -100,7 +100,7 @@ def test_other_input_is_refused_before_anything_goes_in(shared, data, words):
 def test_a_missing_file_is_found_before_the_others_go_in(shared, tmp_path):
     done = shared.run("produce", "unsent", "-", tmp_path / "absent", stdin=b"{}", status=1)
     assert b"absent: No such file" in done.stderr
-    assert b"there is no topic unsent" in shared.run("consume", "unsent", status=1).stderr
+    assert b'there is no topic "unsent"' in shared.run("consume", "unsent", status=1).stderr
 
 
 @pytest.mark.parametrize(
