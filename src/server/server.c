@@ -30,7 +30,8 @@
 #include <unistd.h>
 
 enum pool_id {
-    POOL_QUICK,  /* produce and tail reads */
+    POOL_QUICK, /* produce and tail reads */
+    POOL_HEAVY,
     POOL_REPLAY, /* and Kafka's other slow requests */
     POOL_HTTP,
     POOL_UPKEEP,
@@ -44,9 +45,8 @@ static const struct {
     size_t threads_min;
     int niceness;
 } POOLS[POOL_COUNT] = {
-    [POOL_QUICK] = {"quick", 1, 4, 0},
-    [POOL_REPLAY] = {"replay", 1, 4, 2},
-    [POOL_HTTP] = {"http", 2, 16, 2},
+    [POOL_QUICK] = {"quick", 1, 4, 0},   [POOL_HEAVY] = {"heavy", 0, 1, 2},
+    [POOL_REPLAY] = {"replay", 1, 4, 2}, [POOL_HTTP] = {"http", 2, 16, 2},
     [POOL_UPKEEP] = {"upkeep", 1, 2, 5},
 };
 
@@ -171,6 +171,7 @@ static bool open_kafka(struct server *server, struct error *err)
         .advertise = server->options->advertise_kafka,
         .budget = &server->request_budget,
         .quick_pool = server->pools[POOL_QUICK],
+        .heavy_pool = server->pools[POOL_HEAVY],
         .slow_pool = server->pools[POOL_REPLAY],
     };
     return broker_open(&options, &server->broker, err);

@@ -46,11 +46,16 @@ static bool check_name_is_free(struct topics *topics, struct slice name, struct 
     return false;
 }
 
-static bool check_partition_count(int32_t count, struct error *err)
+/* For a topic that has `before` partitions. */
+static bool check_partition_count(const struct topics *topics, int32_t before, int32_t count,
+                                  struct error *err)
 {
-    return (count >= 1 && count <= TOPIC_PARTITIONS_MAX) ||
-           FAIL(err, ERROR_INVALID_PARTITIONS, "a topic has 1 to %d partitions, not %d",
-                TOPIC_PARTITIONS_MAX, count);
+    if (count < 1 || count > TOPIC_PARTITIONS_MAX)
+        return FAIL(err, ERROR_INVALID_PARTITIONS, "a topic has 1 to %d partitions, not %d",
+                    TOPIC_PARTITIONS_MAX, count);
+    return topics->partition_total - before + count <= TOPICS_PARTITIONS_MAX ||
+           FAIL(err, ERROR_INVALID_PARTITIONS, "the server would have more than %d partitions",
+                TOPICS_PARTITIONS_MAX);
 }
 
 static void choose_table(struct topics *topics, struct slice name, struct arena *arena,
@@ -129,7 +134,7 @@ bool topics_create(struct topics *topics, const struct topic_request *request, s
     pthread_mutex_lock(&topics->changing);
     bool ok = topic_check_name(request->name, err) &&
               check_name_is_free(topics, request->name, err) &&
-              check_partition_count(stored.partition_count, err) &&
+              check_partition_count(topics, 0, stored.partition_count, err) &&
               apply_settings(&settings, request->settings, request->setting_count, err);
     if (ok && !request->validate_only) {
         char *encoded = settings_encode(&settings);

@@ -12,7 +12,7 @@ static bool check_partition(struct topic *topic, int32_t partition, struct error
 }
 
 bool topic_prepare_batch(struct topic *topic, int32_t partition, struct slice bytes,
-                         struct log_batch *out, struct error *err)
+                         size_t plain_bytes_max, struct log_batch *out, struct error *err)
 {
     if (!check_partition(topic, partition, err))
         return false;
@@ -24,7 +24,7 @@ bool topic_prepare_batch(struct topic *topic, int32_t partition, struct slice by
         return false;
     }
     struct batch_summary summary;
-    if (!batch_validate(bytes, &summary, err))
+    if (!batch_validate(bytes, plain_bytes_max, &summary, err))
         return false;
     *out = (struct log_batch){
         .topic = table_log(topic->table),

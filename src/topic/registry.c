@@ -32,6 +32,7 @@ bool topics_add(struct topics *topics, struct topic *topic, struct error *err)
     };
     if (!table_open(topics->tables, &options, &topic->table, err))
         return false;
+    topics->partition_total += topic->partition_count;
     pthread_mutex_lock(&topics->lock);
     map_put(&topics->by_flat_name, slice_of_text(topic->identity.flat_name), topic_retain(topic));
     map_put(&topics->by_uuid, MAP_KEY(topic->identity.uuid), topic);
@@ -42,6 +43,7 @@ bool topics_add(struct topics *topics, struct topic *topic, struct error *err)
 
 void topics_remove(struct topics *topics, struct topic *topic)
 {
+    topics->partition_total -= topic->partition_count;
     pthread_mutex_lock(&topics->lock);
     map_remove(&topics->by_flat_name, slice_of_text(topic->identity.flat_name));
     map_remove(&topics->by_uuid, MAP_KEY(topic->identity.uuid));

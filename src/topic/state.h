@@ -14,7 +14,8 @@ struct topics {
     struct log *log;
     struct tables *tables;
 
-    pthread_mutex_t changing;    /* held, across I/O, to create, alter or delete a topic */
+    pthread_mutex_t changing; /* held, across I/O, to create, alter or delete a topic */
+    int64_t partition_total;
     VEC(struct topic *) unswept; /* deleted, but their files are still there */
 
     pthread_mutex_t lock; /* guards the maps, which together hold one reference to each topic */

@@ -11,6 +11,7 @@
 
 #define TOPIC_NAME_BYTES_MAX 249
 #define TOPIC_PARTITIONS_MAX 100000
+#define TOPICS_PARTITIONS_MAX 2000000 /* of all topics together */
 
 struct topics; /* all of them */
 
@@ -95,7 +96,7 @@ MUST_USE bool topic_delete(struct topic *topic, struct error *err);
  * (batch_validate()'s errors), and fills `out`, which borrows `bytes` and the topic. Blocks only to
  * decompress. */
 MUST_USE bool topic_prepare_batch(struct topic *topic, int32_t partition, struct slice bytes,
-                                  struct log_batch *out, struct error *err);
+                                  size_t plain_bytes_max, struct log_batch *out, struct error *err);
 
 /* See log_append(). */
 void topics_append(struct topics *topics, struct log_append *append);

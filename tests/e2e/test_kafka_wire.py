@@ -326,3 +326,25 @@ def test_list_offsets(broker, wire, topic):
     assert wire.list_offset(topic, -(2**63)).error_code == 35
     assert wire.list_offset(topic, -1, partition=2).error_code == 3
     assert wire.list_offset("absent", -1).error_code == 3
+
+
+def test_a_request_may_decompress_to_only_so_much_however_small_it_is(server):
+    server.create_topic("t", partitions=7)
+    bomb = batch([bytes(100 * 2**20)], ZSTD)
+    sent = [batch([b"small"], ZSTD), bomb, bomb, bomb, bomb, batch([b"plain"]), bomb]
+    fields = produce_fields("t", None)
+    fields["topic_data"][0]["partition_data"] = [
+        {"index": index, "records": records} for index, records in enumerate(sent)
+    ]
+    with Wire(server) as wire:
+        answers = wire.call("Produce", 9, **fields).responses[0].partition_responses
+    assert [answer.error_code for answer in answers] == [0, 0, 0, 10, 10, 0, 10]
+    assert "request is larger than 256 MiB" in answers[3].error_message
+
+
+def test_the_partitions_of_all_topics_together_are_limited(server):
+    for number in range(20):
+        server.create_topic(f"t{number}", partitions=100_000)
+    assert b"2000000 partitions" in server.run("topic", "create", "more", status=1).stderr
+    server.run("topic", "delete", "t0", "--yes")
+    server.run("topic", "create", "more")

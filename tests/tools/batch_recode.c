@@ -35,7 +35,8 @@ int main(int count, char **arguments)
     struct slice run = buf_slice(&in);
     for (struct slice batch; batch_split(&run, &batch);) {
         struct batch_summary summary;
-        if (!batch_validate(batch, &summary, &err) || !batch_reader_open(&reader, batch, &err)) {
+        if (!batch_validate(batch, BATCH_PLAIN_BYTES_MAX, &summary, &err) ||
+            !batch_reader_open(&reader, batch, &err)) {
             fprintf(stderr, "%s\n", err.message);
             continue;
         }

@@ -90,9 +90,11 @@ static bool check_producer_rules(const struct batch_reader *reader, struct error
     return true;
 }
 
-bool batch_validate(struct slice bytes, struct batch_summary *out, struct error *err)
+bool batch_validate(struct slice bytes, size_t plain_bytes_max, struct batch_summary *out,
+                    struct error *err)
 {
-    struct batch_reader reader = {0};
+    ASSERT(plain_bytes_max > 0 && plain_bytes_max <= BATCH_PLAIN_BYTES_MAX);
+    struct batch_reader reader = {.plain_bytes_max = plain_bytes_max};
     bool ok = batch_reader_open(&reader, bytes, err) && check_producer_rules(&reader, err);
     if (ok)
         *out = (struct batch_summary){

@@ -101,6 +101,7 @@ struct batch_summary {
  *
  *   ERROR_UNSUPPORTED  an older format, an unknown codec, a transactional batch
  *   ERROR_CORRUPT      a wrong size or checksum
- *   ERROR_TOO_LARGE    past BATCH_PLAIN_BYTES_MAX
+ *   ERROR_TOO_LARGE    it decompresses to more than `plain_bytes_max`
  *   ERROR_INVALID      anything else */
-MUST_USE bool batch_validate(struct slice bytes, struct batch_summary *out, struct error *err);
+MUST_USE bool batch_validate(struct slice bytes, size_t plain_bytes_max, struct batch_summary *out,
+                             struct error *err);

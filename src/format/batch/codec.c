@@ -20,6 +20,7 @@
 #define SNAPPY_TRUSTED_BYTES (256 * KIB)
 
 struct batch_decompressor {
+    size_t bytes_max; /* of the output at hand */
     z_stream gzip;
     bool gzip_ready;
     LZ4F_dctx *lz4;
@@ -33,9 +34,9 @@ enum outcome {
 };
 
 /* Room for the next piece of output. It reaches one byte past the limit, to show an excess. */
-static size_t make_room(struct buf *out, size_t wanted)
+static size_t make_room(const struct batch_decompressor *codecs, struct buf *out, size_t wanted)
 {
-    size_t allowed = BATCH_PLAIN_BYTES_MAX + 1 - out->size;
+    size_t allowed = codecs->bytes_max + 1 - out->size;
     buf_reserve(out, MIN(wanted, allowed));
     return MIN(out->capacity - out->size, allowed);
 }
@@ -50,12 +51,12 @@ static enum outcome gzip_decompress(struct batch_decompressor *codecs, struct sl
     stream->next_in = packed.data;
     stream->avail_in = (uInt)packed.size;
     while (status == Z_OK) {
-        size_t room = make_room(out, OUTPUT_STEP_BYTES);
+        size_t room = make_room(codecs, out, OUTPUT_STEP_BYTES);
         stream->next_out = out->data + out->size;
         stream->avail_out = (uInt)room;
         status = inflate(stream, Z_NO_FLUSH);
         out->size += room - stream->avail_out;
-        if (out->size > BATCH_PLAIN_BYTES_MAX)
+        if (out->size > codecs->bytes_max)
             return OUTCOME_TOO_LARGE;
         if (status == Z_STREAM_END && stream->avail_in > 0)
             status = inflateReset(stream);
@@ -63,7 +64,8 @@ static enum outcome gzip_decompress(struct batch_decompressor *codecs, struct sl
     return status == Z_STREAM_END ? OUTCOME_DONE : OUTCOME_MALFORMED;
 }
 
-static enum outcome snappy_decompress_block(struct slice block, struct buf *out)
+static enum outcome snappy_decompress_block(const struct batch_decompressor *codecs,
+                                            struct slice block, struct buf *out)
 {
     const char *from = (const char *)block.data;
     size_t size;
@@ -72,7 +74,7 @@ static enum outcome snappy_decompress_block(struct slice block, struct buf *out)
     if (size > SNAPPY_TRUSTED_BYTES &&
         snappy_validate_compressed_buffer(from, block.size) != SNAPPY_OK)
         return OUTCOME_MALFORMED;
-    if (size > BATCH_PLAIN_BYTES_MAX - out->size)
+    if (size > codecs->bytes_max - out->size)
         return OUTCOME_TOO_LARGE;
     if (snappy_uncompress(from, block.size, (char *)buf_reserve(out, size), &size) != SNAPPY_OK)
         return OUTCOME_MALFORMED;
@@ -84,7 +86,7 @@ static enum outcome snappy_decompress(struct batch_decompressor *codecs, struct 
                                       struct buf *out)
 {
     if (!slice_starts_with(packed, XERIAL_MAGIC))
-        return snappy_decompress_block(packed, out);
+        return snappy_decompress_block(codecs, packed, out);
     struct reader r = reader_of(packed);
     enum outcome outcome = OUTCOME_DONE;
     while (outcome == OUTCOME_DONE && r.left > 0) {
@@ -93,7 +95,7 @@ static enum outcome snappy_decompress(struct batch_decompressor *codecs, struct 
         if (r.failed)
             return OUTCOME_MALFORMED;
         if (!is_header)
-            outcome = snappy_decompress_block(part, out);
+            outcome = snappy_decompress_block(codecs, part, out);
     }
     return outcome;
 }
@@ -107,7 +109,7 @@ static enum outcome lz4_decompress(struct batch_decompressor *codecs, struct sli
     }
     enum outcome outcome = OUTCOME_MALFORMED;
     for (;;) {
-        size_t produced = make_room(out, 4 * OUTPUT_STEP_BYTES);
+        size_t produced = make_room(codecs, out, 4 * OUTPUT_STEP_BYTES);
         size_t consumed = packed.size;
         size_t expected = LZ4F_decompress(codecs->lz4, out->data + out->size, &produced,
                                           packed.data, &consumed, NULL);
@@ -115,7 +117,7 @@ static enum outcome lz4_decompress(struct batch_decompressor *codecs, struct sli
             break;
         out->size += produced;
         packed = slice_from(packed, consumed);
-        if (out->size > BATCH_PLAIN_BYTES_MAX) {
+        if (out->size > codecs->bytes_max) {
             outcome = OUTCOME_TOO_LARGE;
             break;
         }
@@ -137,15 +139,15 @@ static enum outcome zstd_decompress(struct batch_decompressor *codecs, struct sl
         codecs->zstd = ZSTD_createDCtx();
     ASSERT(codecs->zstd);
     for (size_t wanted = 16 * packed.size + OUTPUT_STEP_BYTES;;) {
-        size_t room = make_room(out, wanted);
+        size_t room = make_room(codecs, out, wanted);
         size_t size = ZSTD_decompressDCtx(codecs->zstd, out->data, room, packed.data, packed.size);
         if (!ZSTD_isError(size)) {
             out->size = size;
-            return size > BATCH_PLAIN_BYTES_MAX ? OUTCOME_TOO_LARGE : OUTCOME_DONE;
+            return size > codecs->bytes_max ? OUTCOME_TOO_LARGE : OUTCOME_DONE;
         }
         if (ZSTD_getErrorCode(size) != ZSTD_error_dstSize_tooSmall)
             return OUTCOME_MALFORMED;
-        if (room > BATCH_PLAIN_BYTES_MAX)
+        if (room > codecs->bytes_max)
             return OUTCOME_TOO_LARGE;
         wanted = 4 * room;
     }
@@ -221,16 +223,17 @@ void batch_decompressor_close(struct batch_decompressor *codecs)
 }
 
 bool batch_decompress(struct batch_decompressor *codecs, enum batch_codec codec,
-                      struct slice packed, struct buf *out, struct error *err)
+                      struct slice packed, size_t bytes_max, struct buf *out, struct error *err)
 {
     ASSERT(codec != BATCH_CODEC_NONE && packed.size <= UINT32_MAX);
     if ((size_t)codec >= ARRAY_COUNT(codec_table))
         return FAIL(err, ERROR_UNSUPPORTED, "record batch has unknown compression codec %d", codec);
     out->size = 0;
+    codecs->bytes_max = bytes_max;
     enum outcome outcome = codec_table[codec].decompress(codecs, packed, out);
     if (outcome == OUTCOME_TOO_LARGE)
         return FAIL(err, ERROR_TOO_LARGE, "record batch is larger than %zu MiB when decompressed",
-                    BATCH_PLAIN_BYTES_MAX / MIB);
+                    bytes_max / MIB);
     return outcome == OUTCOME_DONE ||
            FAIL(err, ERROR_INVALID, "record batch holds malformed %s data",
                 codec_table[codec].name);

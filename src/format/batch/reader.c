@@ -104,7 +104,9 @@ bool batch_reader_open_checked(struct batch_reader *reader, struct slice bytes, 
     if (codec != BATCH_CODEC_NONE) {
         if (reader->codecs == NULL)
             reader->codecs = batch_decompressor_open();
-        if (!batch_decompress(reader->codecs, codec, records, &reader->plain, err))
+        size_t bytes_max =
+            reader->plain_bytes_max ? reader->plain_bytes_max : BATCH_PLAIN_BYTES_MAX;
+        if (!batch_decompress(reader->codecs, codec, records, bytes_max, &reader->plain, err))
             return false;
         records = buf_slice(&reader->plain);
     }

@@ -12,6 +12,7 @@
 #include "format/batch/record.h"
 
 struct batch_reader {
+    size_t plain_bytes_max; /* to decompress; 0 for BATCH_PLAIN_BYTES_MAX */
     struct batch_header header;
     struct buf plain;                  /* the decompressed records */
     struct reader rest;                /* those not yet read */

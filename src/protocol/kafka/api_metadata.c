@@ -4,6 +4,7 @@
 #include "base/logging.h"
 #include "base/map.h"
 #include "protocol/kafka/apis.h"
+#include "protocol/kafka/broker.h"
 #include "protocol/kafka/describe.h"
 #include "protocol/kafka/request.h"
 
@@ -157,9 +158,12 @@ static void create_topic(struct request *request, struct metadata_topic *out)
 static void create_missing(struct request *request)
 {
     struct metadata_response *answer = request->answer;
-    for (size_t i = 0; i < answer->topics.count && !request_hurried(request); i++) {
-        if (answer->topics.items[i].error_code == KAFKA_UNKNOWN_TOPIC_OR_PARTITION)
-            create_topic(request, &answer->topics.items[i]);
+    size_t left = BROKER_CREATE_TOPICS_MAX;
+    for (size_t i = 0; i < answer->topics.count && left > 0 && !request_hurried(request); i++) {
+        if (answer->topics.items[i].error_code != KAFKA_UNKNOWN_TOPIC_OR_PARTITION)
+            continue;
+        left--;
+        create_topic(request, &answer->topics.items[i]);
     }
 }
 

@@ -7,6 +7,7 @@
 
 #include "format/batch/batch.h"
 #include "protocol/kafka/apis.h"
+#include "protocol/kafka/broker.h"
 #include "protocol/kafka/describe.h"
 #include "protocol/kafka/request.h"
 
@@ -64,6 +65,10 @@ static const struct kafka_field produce_response[] = {
 /* Checking this much plain data delays the loop less than a trip to the pool delays the request. */
 #define CHECK_ON_LOOP_BYTES_MAX (2 * MIB)
 
+/* A few kilobytes can decompress to a great many. The pool that also serves tail reads stops at
+ * this much for a request, and leaves the rest to a pool that takes one request at a time. */
+#define CHECK_QUICKLY_BYTES_MAX (16 * MIB)
+
 /* Later failures get their code alone, so that an answer is not much larger than its request. */
 #define EXPLANATIONS_MAX 100
 
@@ -78,6 +83,8 @@ struct produce {
     struct request *request;
     struct slot *slots; /* after checking, those of the append's batches */
     size_t slot_count;
+    size_t checked_count;
+    size_t decompressed_bytes;
     struct log_append append;
     struct error *failure; /* of the whole append */
     size_t refused_count;
@@ -114,23 +121,57 @@ static int16_t code_for_batch(struct slice records, enum error_code code)
                                                 : KAFKA_INVALID_RECORD;
 }
 
-static void check_batches(struct request *request)
+/* False if the batch is too much for a quick check, and so is left as it is. */
+static bool check_batch(struct produce *produce, struct slot slot, bool quickly)
 {
+    struct log_batch *batch = &produce->append.batches[produce->append.batch_count];
+    bool compressed = batch_is_compressed(slot.records);
+    size_t limit = quickly ? CHECK_QUICKLY_BYTES_MAX : BROKER_PLAIN_BYTES_MAX;
+    size_t left = limit - MIN(produce->decompressed_bytes, limit - 1);
+    size_t allowed = MIN(left, BATCH_PLAIN_BYTES_MAX);
+    struct error err;
+    if (topic_prepare_batch(slot.topic, slot.result->index, slot.records, allowed, batch, &err)) {
+        produce->decompressed_bytes += compressed ? batch->plain_size : 0;
+        produce->slots[produce->append.batch_count++] = slot;
+        return true;
+    }
+    if (compressed && quickly)
+        return false;
+    if (err.code == ERROR_TOO_LARGE && compressed && left < BATCH_PLAIN_BYTES_MAX)
+        error_set(&err, ERROR_TOO_LARGE, "the request is larger than %zu MiB when decompressed",
+                  limit / MIB);
+    if (compressed && (err.code == ERROR_TOO_LARGE || err.code == ERROR_INVALID))
+        produce->decompressed_bytes += allowed; /* it may have got that far */
+    refuse(produce, slot.result, code_for_batch(slot.records, err.code), &err);
+    return true;
+}
+
+static void check_batches(struct request *request, bool quickly)
+{
+    const struct produce_request *question = request->question;
     struct produce *produce = request->state;
-    struct log_append *append = &produce->append;
-    for (size_t i = 0; i < produce->slot_count; i++) {
-        struct slot slot = produce->slots[i];
+    for (; produce->checked_count < produce->slot_count; produce->checked_count++) {
+        struct slot slot = produce->slots[produce->checked_count];
         struct error err;
         if (request->version < 7 && codec_of(slot.records) == BATCH_CODEC_ZSTD) {
             error_set(&err, ERROR_UNSUPPORTED, "zstd needs Produce version 7 or later");
             refuse(produce, slot.result, KAFKA_UNSUPPORTED_COMPRESSION_TYPE, &err);
-        } else if (topic_prepare_batch(slot.topic, slot.result->index, slot.records,
-                                       &append->batches[append->batch_count], &err)) {
-            produce->slots[append->batch_count++] = slot;
-        } else {
-            refuse(produce, slot.result, code_for_batch(slot.records, err.code), &err);
+        } else if (!quickly && question->acks != 0 && request_hurried(request)) {
+            refuse(produce, slot.result, KAFKA_STORAGE_ERROR, NULL);
+        } else if (!check_batch(produce, slot, quickly)) {
+            return;
         }
     }
+}
+
+static void check_quickly(struct request *request)
+{
+    check_batches(request, true);
+}
+
+static void check_the_rest(struct request *request)
+{
+    check_batches(request, false);
 }
 
 static void report_batch(struct produce *produce, struct slot slot, const struct log_batch *batch)
@@ -198,6 +239,15 @@ static void wait_for_turn(struct request *request)
     request_in_turn(request, append_batches);
 }
 
+static void after_quick_check(struct request *request)
+{
+    const struct produce *produce = request->state;
+    if (produce->checked_count < produce->slot_count)
+        request_offload(request, request->services->heavy_pool, check_the_rest, wait_for_turn);
+    else
+        wait_for_turn(request);
+}
+
 static void add_topic(struct produce *produce, const struct produce_topic *sent,
                       struct produced_topic *out)
 {
@@ -258,10 +308,10 @@ static void serve(struct request *request)
     produce->append.batches = arena_alloc(arena, produce->slot_count, sizeof(struct log_batch));
 
     if (is_light(produce)) {
-        check_batches(request);
+        check_quickly(request);
         wait_for_turn(request);
     } else {
-        request_offload(request, request->services->quick_pool, check_batches, wait_for_turn);
+        request_offload(request, request->services->quick_pool, check_quickly, after_quick_check);
     }
 }
 

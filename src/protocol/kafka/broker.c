@@ -72,6 +72,7 @@ bool broker_open(const struct broker_options *options, struct broker **out, stru
         .topics = options->topics,
         .groups = options->groups,
         .quick_pool = options->quick_pool,
+        .heavy_pool = options->heavy_pool,
         .slow_pool = options->slow_pool,
         .answers = &broker->answers,
     };

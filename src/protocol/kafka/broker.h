@@ -5,6 +5,7 @@
 
 #define BROKER_REQUEST_BYTES_MAX (100 * MIB)
 #define BROKER_DECODED_BYTES_MAX (32 * MIB) /* of the arrays that one request decodes to */
+#define BROKER_PLAIN_BYTES_MAX (256 * MIB)  /* that one request decompresses to */
 #define BROKER_FETCH_BYTES_MAX (16 * MIB)   /* of records in one answer, whatever a client asks */
 #define BROKER_FETCH_WAIT_MS_MAX 300000
 #define BROKER_FETCH_BLOCKING_MS_MAX 500 /* once another request waits behind the fetch */
@@ -34,6 +35,7 @@ struct broker_options {
     const char *advertise; /* HOST:PORT, or NULL for the address that each client reached */
     struct budget *budget; /* for requests and answers */
     struct pool *quick_pool; /* decompression and hot reads */
+    struct pool *heavy_pool; /* one thread, for what decompresses to a great deal */
     struct pool *slow_pool;  /* replay, searches by time, creating topics */
 };
 

@@ -24,6 +24,7 @@ struct services {
     struct topics *topics;
     struct groups *groups;
     struct pool *quick_pool;
+    struct pool *heavy_pool;
     struct pool *slow_pool;
     struct budget *answers; /* counts the records that answers hold */
     char cluster_id[24];

@@ -103,7 +103,8 @@ static void assert_invalid(struct buf batch, enum error_code code, const char *w
 {
     struct batch_summary summary;
     struct error err;
-    assert_refused(batch_validate(buf_slice(&batch), &summary, &err), &err, code, words);
+    assert_refused(batch_validate(buf_slice(&batch), BATCH_PLAIN_BYTES_MAX, &summary, &err), &err,
+                   code, words);
     buf_free(&batch);
 }
 
@@ -116,7 +117,8 @@ static void records_come_back_as_they_went_in(void **state)
         struct sample sample;
         sample_init(&sample, &random);
         struct batch_summary summary;
-        assert_ok(batch_validate(buf_slice(&sample.bytes), &summary, &err), &err);
+        assert_ok(batch_validate(buf_slice(&sample.bytes), BATCH_PLAIN_BYTES_MAX, &summary, &err),
+                  &err);
         assert_ok(batch_reader_open(&reader, buf_slice(&sample.bytes), &err), &err);
         int64_t max_timestamp_ms = INT64_MIN;
         struct record got;
@@ -171,7 +173,7 @@ static void whatever_is_accepted_can_be_read(void **state)
         struct slice bytes = slice_of(exact, sample.bytes.size);
         struct batch_summary summary;
         bool opens = batch_reader_open(&reader, bytes, &err);
-        if (batch_validate(bytes, &summary, &err)) {
+        if (batch_validate(bytes, BATCH_PLAIN_BYTES_MAX, &summary, &err)) {
             assert_true(opens);
             uint32_t count = 0;
             for (struct record record; batch_reader_next(&reader, &record); count++) {
@@ -271,7 +273,7 @@ static void timestamps_are_those_that_a_consumer_sees(void **state)
     reseal(&batch);
     struct error err;
     struct batch_summary summary;
-    assert_ok(batch_validate(buf_slice(&batch), &summary, &err), &err);
+    assert_ok(batch_validate(buf_slice(&batch), BATCH_PLAIN_BYTES_MAX, &summary, &err), &err);
     assert_int_equal(summary.max_timestamp_ms, INT64_MIN);
 
     store_be16(batch.data + BATCH_AT_ATTRIBUTES, BATCH_LOG_APPEND_TIME);
