@@ -21,6 +21,15 @@ void index_init(struct index *index, struct index_totals *totals, int32_t partit
             index->partitions[i].end = offsets[i];
 }
 
+void index_grow(struct index *index, int32_t partition_count)
+{
+    ASSERT(partition_count >= index->partition_count);
+    index->partitions =
+        mem_resize(index->partitions, (size_t)partition_count, sizeof *index->partitions);
+    while (index->partition_count < partition_count)
+        index->partitions[index->partition_count++] = (struct index_partition){0};
+}
+
 void index_free(struct index *index)
 {
     for (int32_t i = 0; i < index->partition_count; i++)

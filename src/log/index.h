@@ -43,6 +43,9 @@ struct index {
 void index_init(struct index *index, struct index_totals *totals, int32_t partition_count,
                 int64_t sequence, const int64_t *offsets);
 
+/* Adds empty partitions, up to `partition_count` in all. */
+void index_grow(struct index *index, int32_t partition_count);
+
 /* Leaves the holders and totals counting its batches, which are still hot on disk. */
 void index_free(struct index *index);
 

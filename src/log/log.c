@@ -83,6 +83,13 @@ struct log_topic *log_add_topic(struct log *log, int64_t topic_id, int32_t parti
     return topic;
 }
 
+void log_add_partitions(struct log_topic *topic, int32_t partition_count)
+{
+    pthread_mutex_lock(&topic->log->lock);
+    index_grow(&topic->index, partition_count);
+    pthread_mutex_unlock(&topic->log->lock);
+}
+
 void log_wake_keeper(struct log *log)
 {
     log->keeper_due = true;

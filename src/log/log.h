@@ -73,6 +73,9 @@ void log_close(struct log *log);
 struct log_topic *log_add_topic(struct log *log, int64_t topic_id, int32_t partition_count,
                                 int64_t cold_sequence, const int64_t *cold_offsets, void *owner);
 
+/* Call once the new count is durable. */
+void log_add_partitions(struct log_topic *topic, int32_t partition_count);
+
 /* Call once the deletion is durable: drops the hot records, and refuses later appends. */
 void log_drop_topic(struct log_topic *topic);
 

@@ -58,6 +58,14 @@ bool meta_set_topic_settings(struct meta *meta, int64_t topic_id, const char *se
     return db_end(db);
 }
 
+bool meta_set_partition_count(struct meta *meta, int64_t topic_id, int32_t count, struct error *err)
+{
+    struct db *db = db_begin(meta, err);
+    db_run(db, "UPDATE topics SET partition_count = $2 WHERE id = $1",
+           DB_VALUES(db_integer(topic_id), db_integer(count)));
+    return db_end(db);
+}
+
 bool meta_mark_topic_deleted(struct meta *meta, int64_t topic_id, struct error *err)
 {
     struct db *db = db_begin(meta, err);

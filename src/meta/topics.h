@@ -29,6 +29,9 @@ MUST_USE bool meta_create_topic(struct meta *meta, struct meta_topic *topic, str
 MUST_USE bool meta_set_topic_settings(struct meta *meta, int64_t topic_id, const char *settings,
                                       struct error *err);
 
+MUST_USE bool meta_set_partition_count(struct meta *meta, int64_t topic_id, int32_t count,
+                                       struct error *err);
+
 /* Deletion has two steps, with the removal of the files between them. */
 MUST_USE bool meta_mark_topic_deleted(struct meta *meta, int64_t topic_id, struct error *err);
 MUST_USE bool meta_forget_topic(struct meta *meta, int64_t topic_id, struct error *err);

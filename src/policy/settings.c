@@ -7,6 +7,7 @@
 
 #include <jansson.h>
 
+#define NO_EFFECT "Accepted for Kafka's tools; it has no effect"
 #define TEN_YEARS_MS (3653LL * 24 * 3600 * 1000)
 
 /* A setting is one of some words, or text with a check of its own, or else a number. */
@@ -18,7 +19,7 @@ static const struct definition {
     bool (*check)(const char *text, struct error *err);
     int64_t min;
     int64_t max;
-} DEFINITIONS[SETTING_COUNT] = {
+} DEFINITIONS[] = {
     [SETTING_TABLE_MODE] = {"tarn.table.mode", "append", "How records become rows",
                             .words = "append"},
     [SETTING_VALUE_FORMAT] = {"tarn.value.format", "auto", "How values are decoded into columns",
@@ -41,7 +42,31 @@ static const struct definition {
                               .words = "-1"},
     [SETTING_CLEANUP_POLICY] = {"cleanup.policy", "delete", "What ends a record's life",
                                 .words = "delete"},
+
+    [SETTING_COUNT] = {"retention.bytes", "-1", "No size ends a record's life", .words = "-1"},
+    {"message.timestamp.type", "CreateTime", "Records keep their producer's time",
+     .words = "CreateTime"},
+    {"compression.type", "producer", NO_EFFECT,
+     .words = "producer, uncompressed, gzip, snappy, lz4, zstd"},
+    {"file.delete.delay.ms", "60000", NO_EFFECT, .min = 0, .max = INT64_MAX},
+    {"flush.messages", "9223372036854775807", NO_EFFECT, .min = 1, .max = INT64_MAX},
+    {"flush.ms", "9223372036854775807", NO_EFFECT, .min = 0, .max = INT64_MAX},
+    {"index.interval.bytes", "4096", NO_EFFECT, .min = 0, .max = INT32_MAX},
+    {"min.insync.replicas", "1", NO_EFFECT, .min = 1, .max = INT32_MAX},
+    {"preallocate", "false", NO_EFFECT, .words = "false, true"},
+    {"segment.bytes", "1073741824", NO_EFFECT, .min = 1 << 20, .max = INT32_MAX},
+    {"segment.index.bytes", "10485760", NO_EFFECT, .min = 4, .max = INT32_MAX},
+    {"segment.jitter.ms", "0", NO_EFFECT, .min = 0, .max = INT64_MAX},
+    {"segment.ms", "604800000", NO_EFFECT, .min = 1, .max = INT64_MAX},
+    {"unclean.leader.election.enable", "false", NO_EFFECT, .words = "false, true"},
 };
+
+_Static_assert(ARRAY_COUNT(DEFINITIONS) == SETTING_KNOWN_COUNT, "every setting has one row");
+
+bool setting_is_number(enum setting_id id)
+{
+    return DEFINITIONS[id].words == NULL && DEFINITIONS[id].check == NULL;
+}
 
 const char *setting_key(enum setting_id id)
 {
@@ -67,12 +92,12 @@ int64_t settings_number(const struct settings *settings, enum setting_id id)
 
 static bool find_key(const char *key, enum setting_id *out, struct error *err)
 {
-    for (*out = 0; *out < SETTING_COUNT; (*out)++) {
+    for (*out = 0; *out < SETTING_KNOWN_COUNT; (*out)++) {
         if (strcmp(key, DEFINITIONS[*out].key) == 0)
             return true;
     }
     struct suggestion suggestion = suggestion_for(key);
-    for (size_t id = 0; id < SETTING_COUNT; id++)
+    for (size_t id = 0; id < SETTING_KNOWN_COUNT; id++)
         suggestion_consider(&suggestion, DEFINITIONS[id].key);
     error_set(err, ERROR_INVALID_SETTING, "this Tarn has no topic setting \"%.100s\"", key);
     suggestion_hint(&suggestion, "", err);
@@ -117,15 +142,24 @@ bool settings_set(struct settings *settings, struct setting change, struct error
     return true;
 }
 
+bool settings_set_all(struct settings *settings, const struct setting *changes, size_t count,
+                      struct error *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = settings_set(settings, changes[i], err);
+    return ok;
+}
+
 void settings_copy(struct settings *to, const struct settings *from)
 {
-    for (size_t id = 0; id < SETTING_COUNT; id++)
+    for (size_t id = 0; id < SETTING_KNOWN_COUNT; id++)
         to->values[id] = from->values[id] ? mem_copy_text(from->values[id]) : NULL;
 }
 
 void settings_free(struct settings *settings)
 {
-    for (size_t id = 0; id < SETTING_COUNT; id++)
+    for (size_t id = 0; id < SETTING_KNOWN_COUNT; id++)
         free(settings->values[id]);
     *settings = (struct settings){0};
 }
@@ -133,7 +167,7 @@ void settings_free(struct settings *settings)
 char *settings_encode(const struct settings *settings)
 {
     json_t *object = json_object();
-    for (size_t id = 0; id < SETTING_COUNT; id++) {
+    for (size_t id = 0; id < SETTING_KNOWN_COUNT; id++) {
         if (settings->values[id])
             json_object_set_new(object, DEFINITIONS[id].key, json_string(settings->values[id]));
     }

@@ -19,6 +19,10 @@ enum setting_id {
     SETTING_COUNT,
 };
 
+/* The ids from SETTING_COUNT on are Kafka's configs that its tools set, and that mean nothing here
+ * or have only their default. They are checked, stored and described like the others. */
+#define SETTING_KNOWN_COUNT (SETTING_COUNT + 14)
+
 /* A change to a setting. A NULL value asks for the default. */
 struct setting {
     const char *key;
@@ -27,10 +31,11 @@ struct setting {
 
 /* Owns its values, each valid or NULL. A zeroed struct holds every default. */
 struct settings {
-    char *values[SETTING_COUNT];
+    char *values[SETTING_KNOWN_COUNT];
 };
 
 const char *setting_key(enum setting_id id);
+bool setting_is_number(enum setting_id id);
 const char *setting_help(enum setting_id id);
 
 /* The value, or the default. */
@@ -39,6 +44,10 @@ int64_t settings_number(const struct settings *settings, enum setting_id id);
 
 /* Refuses an unknown key or a bad value by name, as ERROR_INVALID_SETTING. */
 MUST_USE bool settings_set(struct settings *settings, struct setting change, struct error *err);
+
+/* Stops at the first that is refused. */
+MUST_USE bool settings_set_all(struct settings *settings, const struct setting *changes,
+                               size_t count, struct error *err);
 
 void settings_copy(struct settings *to, const struct settings *from);
 void settings_free(struct settings *settings);

@@ -22,15 +22,6 @@ bool topics_sweep(struct topics *topics, struct error *err)
     return true;
 }
 
-static bool apply_settings(struct settings *settings, const struct setting *changes, size_t count,
-                           struct error *err)
-{
-    bool ok = true;
-    for (size_t i = 0; ok && i < count; i++)
-        ok = settings_set(settings, changes[i], err);
-    return ok;
-}
-
 static bool check_name_is_free(struct topics *topics, struct slice name, struct error *err)
 {
     struct topic *other = topics_find_alike(topics, name);
@@ -135,7 +126,7 @@ bool topics_create(struct topics *topics, const struct topic_request *request, s
     bool ok = topic_check_name(request->name, err) &&
               check_name_is_free(topics, request->name, err) &&
               check_partition_count(topics, 0, stored.partition_count, err) &&
-              apply_settings(&settings, request->settings, request->setting_count, err);
+              settings_set_all(&settings, request->settings, request->setting_count, err);
     if (ok && !request->validate_only) {
         char *encoded = settings_encode(&settings);
         stored.settings = encoded;
@@ -158,7 +149,7 @@ bool topic_alter(struct topic *topic, const struct setting *changes, size_t coun
     struct settings settings;
     pthread_mutex_lock(&topics->changing);
     topic_settings(topic, &settings);
-    bool ok = topic_check_exists(topic, err) && apply_settings(&settings, changes, count, err);
+    bool ok = topic_check_exists(topic, err) && settings_set_all(&settings, changes, count, err);
     char *encoded = settings_encode(&settings);
     ok = ok && meta_set_topic_settings(topics->options.log.meta, topic->identity.id, encoded, err);
     if (ok) {
@@ -168,6 +159,25 @@ bool topic_alter(struct topic *topic, const struct setting *changes, size_t coun
     pthread_mutex_unlock(&topics->changing);
     free(encoded);
     settings_free(&settings);
+    return ok;
+}
+
+bool topic_add_partitions(struct topic *topic, int32_t count, bool validate_only, struct error *err)
+{
+    struct topics *topics = topic->topics;
+    pthread_mutex_lock(&topics->changing);
+    int32_t before = topic->partition_count;
+    bool ok = topic_check_exists(topic, err) && check_partition_count(topics, before, count, err) &&
+              (count > before || FAIL(err, ERROR_INVALID_PARTITIONS,
+                                      "topic %s has %d partitions, so %d would add none",
+                                      topic->identity.name, before, count));
+    if (ok && !validate_only &&
+        (ok = meta_set_partition_count(topics->options.log.meta, topic->identity.id, count, err))) {
+        log_add_partitions(table_log(topic->table), count);
+        topic->partition_count = count;
+        topics->partition_total += count - before;
+    }
+    pthread_mutex_unlock(&topics->changing);
     return ok;
 }
 

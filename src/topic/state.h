@@ -31,7 +31,7 @@ struct topic {
     struct uuid secret;
     const char *folder; /* "NAMESPACE/TABLE" */
     struct arena names;
-    int32_t partition_count;
+    _Atomic int32_t partition_count;
     struct table *table;
     atomic_bool deleted;
     atomic_size_t batch_bytes_max;

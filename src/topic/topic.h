@@ -87,6 +87,10 @@ struct uuid topics_cluster_id(const struct topics *topics);
 MUST_USE bool topic_alter(struct topic *topic, const struct setting *changes, size_t count,
                           struct error *err);
 
+/* Raises the number of partitions to `count`; ERROR_INVALID_PARTITIONS. Blocks. */
+MUST_USE bool topic_add_partitions(struct topic *topic, int32_t count, bool validate_only,
+                                   struct error *err);
+
 /* Removes the topic, its records and its tables. Blocks. */
 MUST_USE bool topic_delete(struct topic *topic, struct error *err);
 

@@ -2,6 +2,7 @@
 #include "base/map.h"
 #include "protocol/kafka/apis.h"
 #include "protocol/kafka/broker.h"
+#include "protocol/kafka/configs.h"
 #include "protocol/kafka/describe.h"
 #include "protocol/kafka/request.h"
 
@@ -106,11 +107,6 @@ static const struct kafka_field create_topics_response[] = {
     {0},
 };
 
-enum config_source {
-    SOURCE_TOPIC = 1,
-    SOURCE_DEFAULT = 5,
-};
-
 static bool refuse(struct created_topic *out, int16_t code, const char *message)
 {
     out->error_code = code;
@@ -146,13 +142,10 @@ static bool read_settings(struct request *request, const struct wanted_topic *wa
         arena_alloc(&request->arena, wanted->configs.count, sizeof *settings);
     for (size_t i = 0; i < wanted->configs.count; i++) {
         struct wanted_config config = wanted->configs.items[i];
-        settings[i].key = arena_text(&request->arena, config.name);
-        settings[i].value = arena_text(&request->arena, config.value);
-        if (config.value.data == NULL)
-            return refuse(out, KAFKA_INVALID_CONFIG, "a config's value is null");
-        if (strlen(settings[i].key) != config.name.size ||
-            strlen(settings[i].value) != config.value.size)
-            return refuse(out, KAFKA_INVALID_CONFIG, "a config holds a NUL byte");
+        struct error err;
+        if (!configs_read(&request->arena, config.name, config.value, &settings[i], &err))
+            return refuse(out, KAFKA_INVALID_CONFIG,
+                          arena_format(&request->arena, "%s", err.message));
     }
     to->settings = settings;
     to->setting_count = wanted->configs.count;
@@ -165,15 +158,13 @@ static void describe_settings(struct request *request, const struct topic_reques
 {
     struct settings settings = {0};
     struct error err;
-    bool ok = true;
-    for (size_t i = 0; ok && i < accepted->setting_count; i++)
-        ok = settings_set(&settings, accepted->settings[i], &err);
-    KAFKA_ARRAY_INIT(&out->configs, &request->arena, ok ? SETTING_COUNT : 0);
+    bool ok = settings_set_all(&settings, accepted->settings, accepted->setting_count, &err);
+    KAFKA_ARRAY_INIT(&out->configs, &request->arena, ok ? SETTING_KNOWN_COUNT : 0);
     for (enum setting_id id = 0; id < out->configs.count; id++) {
         const char *value = settings_text(&settings, id);
         out->configs.items[id] = (struct created_config){
             .name = slice_of_text(setting_key(id)),
-            .value = value ? arena_copy(&request->arena, slice_of_text(value)) : SLICE_NULL,
+            .value = arena_copy(&request->arena, slice_of_text(value)),
             .config_source = settings.values[id] ? SOURCE_TOPIC : SOURCE_DEFAULT,
         };
     }

@@ -1,26 +1,32 @@
 #include "protocol/kafka/apis.h"
 
 const struct kafka_api *const APIS[] = {
-    &API_PRODUCE,                  /* 0 */
-    &API_FETCH,                    /* 1 */
-    &API_LIST_OFFSETS,             /* 2 */
-    &API_METADATA,                 /* 3 */
-    &API_OFFSET_COMMIT,            /* 8 */
-    &API_OFFSET_FETCH,             /* 9 */
-    &API_FIND_COORDINATOR,         /* 10 */
-    &API_JOIN_GROUP,               /* 11 */
-    &API_HEARTBEAT,                /* 12 */
-    &API_LEAVE_GROUP,              /* 13 */
-    &API_SYNC_GROUP,               /* 14 */
-    &API_DESCRIBE_GROUPS,          /* 15 */
-    &API_LIST_GROUPS,              /* 16 */
-    &API_VERSIONS,                 /* 18 */
-    &API_CREATE_TOPICS,            /* 19 */
-    &API_INIT_PRODUCER_ID,         /* 22 */
-    &API_DELETE_GROUPS,            /* 42 */
-    &API_OFFSET_DELETE,            /* 47 */
-    &API_CONSUMER_GROUP_HEARTBEAT, /* 68 */
-    &API_CONSUMER_GROUP_DESCRIBE,  /* 69 */
+    &API_PRODUCE,                   /* 0 */
+    &API_FETCH,                     /* 1 */
+    &API_LIST_OFFSETS,              /* 2 */
+    &API_METADATA,                  /* 3 */
+    &API_OFFSET_COMMIT,             /* 8 */
+    &API_OFFSET_FETCH,              /* 9 */
+    &API_FIND_COORDINATOR,          /* 10 */
+    &API_JOIN_GROUP,                /* 11 */
+    &API_HEARTBEAT,                 /* 12 */
+    &API_LEAVE_GROUP,               /* 13 */
+    &API_SYNC_GROUP,                /* 14 */
+    &API_DESCRIBE_GROUPS,           /* 15 */
+    &API_LIST_GROUPS,               /* 16 */
+    &API_VERSIONS,                  /* 18 */
+    &API_CREATE_TOPICS,             /* 19 */
+    &API_DELETE_TOPICS,             /* 20 */
+    &API_INIT_PRODUCER_ID,          /* 22 */
+    &API_DESCRIBE_CONFIGS,          /* 32 */
+    &API_ALTER_CONFIGS,             /* 33 */
+    &API_CREATE_PARTITIONS,         /* 37 */
+    &API_DELETE_GROUPS,             /* 42 */
+    &API_INCREMENTAL_ALTER_CONFIGS, /* 44 */
+    &API_OFFSET_DELETE,             /* 47 */
+    &API_DESCRIBE_CLUSTER,          /* 60 */
+    &API_CONSUMER_GROUP_HEARTBEAT,  /* 68 */
+    &API_CONSUMER_GROUP_DESCRIBE,   /* 69 */
 };
 
 const size_t API_COUNT = ARRAY_COUNT(APIS);

@@ -18,9 +18,15 @@ extern const struct kafka_api API_DESCRIBE_GROUPS;
 extern const struct kafka_api API_LIST_GROUPS;
 extern const struct kafka_api API_VERSIONS;
 extern const struct kafka_api API_CREATE_TOPICS;
+extern const struct kafka_api API_DELETE_TOPICS;
 extern const struct kafka_api API_INIT_PRODUCER_ID;
+extern const struct kafka_api API_DESCRIBE_CONFIGS;
+extern const struct kafka_api API_ALTER_CONFIGS;
+extern const struct kafka_api API_CREATE_PARTITIONS;
 extern const struct kafka_api API_DELETE_GROUPS;
+extern const struct kafka_api API_INCREMENTAL_ALTER_CONFIGS;
 extern const struct kafka_api API_OFFSET_DELETE;
+extern const struct kafka_api API_DESCRIBE_CLUSTER;
 extern const struct kafka_api API_CONSUMER_GROUP_HEARTBEAT;
 extern const struct kafka_api API_CONSUMER_GROUP_DESCRIBE;
 

@@ -53,5 +53,10 @@
     DESCRIBE(owner, member, struct item, .array = true, .type = KAFKA_STRUCT, \
              .fields = TABLE_OF(*MEMBER_OF(owner, member).items, item), __VA_ARGS__)
 
+/* An array whose structs another message shares, and that this one reads by a table of its own. */
+#define STRUCTS_AS(owner, member, table) \
+    DESCRIBE(owner, member, *MEMBER_OF(owner, member).items, .array = true, .type = KAFKA_STRUCT, \
+             .fields = (table))
+
 #define NULLABLE(version) .nullable = true, .nullable_since = (version)
 #define TAG(number) .tagged = true, .tag = (number)
