@@ -11,7 +11,9 @@ from confluent_kafka.admin import (
     NewTopic,
 )
 
+from harness.groups import QUICK, Member, poll_until
 from harness.kafka import Record, client_config, consume, produce
+from harness.server import Server
 from harness.tables import cold_folder, column, produce_json, scan
 from harness.wire import Wire
 
@@ -133,3 +135,15 @@ def test_topics_are_deleted_by_id_but_not_if_they_are_named_twice(server):
         assert (deleted.name, deleted.error_code) == ("t", 0)
         [gone] = wire.call("DeleteTopics", 6, **by_id).responses
         assert gone.error_code == KafkaError.UNKNOWN_TOPIC_ID
+
+
+@pytest.mark.parametrize("protocol", ["classic", "consumer"])
+def test_a_running_group_is_given_added_partitions(tmp_path, protocol):
+    with Server(tmp_path, QUICK) as server:
+        server.create_topic("t")
+        settings = {"group_protocol": protocol, "topic_metadata_refresh_interval_ms": 100}
+        with Member(server, "g", ["t"], **settings) as member:
+            poll_until([member], lambda: len(member.owned()) == 1, "it has the partition")
+            admin = AdminClient(client_config(server))
+            result(admin.create_partitions([NewPartitions("t", 3)]))
+            poll_until([member], lambda: len(member.owned()) == 3, "it has all three")
