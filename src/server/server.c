@@ -19,6 +19,7 @@
 #include "protocol/gateway/gateway.h"
 #include "protocol/kafka/broker.h"
 #include "protocol/kafka/consumer_protocol.h"
+#include "protocol/metrics/metrics.h"
 #include "store/store.h"
 #include "topic/registry.h"
 
@@ -71,6 +72,8 @@ struct server {
     struct broker *broker;
     struct http_server *http_server;
     struct admin_options admin;
+    struct broker_counts kafka_counts;
+    struct metrics_sources metrics;
 };
 
 static bool check_address(const struct server_options *options, const char *text,
@@ -167,6 +170,7 @@ static bool open_kafka(struct server *server, struct error *err)
     struct broker_options options = {
         .topics = server->topics,
         .groups = server->groups,
+        .counts = &server->kafka_counts,
         .listen_fd = take_fd(&server->kafka),
         .advertise = server->options->advertise_kafka,
         .budget = &server->request_budget,
@@ -195,6 +199,9 @@ static bool open_http(struct server *server, struct error *err)
     catalog_add_routes(server->http_server, server->topics);
     gateway_add_routes(server->http_server, server->topics);
     admin_add_routes(server->http_server, &server->admin);
+    server->metrics =
+        (struct metrics_sources){server->topics, server->groups, &server->kafka_counts};
+    metrics_add_routes(server->http_server, &server->metrics);
     return http_server_start(server->http_server, err);
 }
 

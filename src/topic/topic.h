@@ -121,6 +121,12 @@ struct topic_offsets {
     int64_t end;
 };
 
+/* The records that are left for a consumer at `offset`; 0 for one that has no offset, -1. */
+static inline int64_t topic_lag(struct topic_offsets offsets, int64_t offset)
+{
+    return offset < 0 ? 0 : MAX(offsets.end - MAX(offset, offsets.start), 0);
+}
+
 /* ERROR_NOT_FOUND for a partition that is not there. */
 MUST_USE bool topic_offsets(struct topic *topic, int32_t partition, struct topic_offsets *out,
                             struct error *err);

@@ -70,7 +70,7 @@ static int64_t add_position(struct topics *topics, struct fact fact, json_t *row
     int64_t lag = 0;
     if (topic && topic_offsets(topic, fact.partition.index, &span, &err)) {
         bool committed = fact.offset >= 0;
-        lag = committed ? MAX(span.end - MAX(fact.offset, span.start), 0) : 0;
+        lag = topic_lag(span, fact.offset);
         if (rows)
             jansson_append(
                 rows, json_pack("{ss si so* sI so* so*}", "topic", topic_identity(topic)->name,

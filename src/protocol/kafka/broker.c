@@ -77,6 +77,7 @@ bool broker_open(const struct broker_options *options, struct broker **out, stru
         .answers = &broker->answers,
     };
     format_cluster_id(topics_cluster_id(options->topics), broker->services.cluster_id);
+    broker->counts = options->counts;
     broker->listen_fd = options->listen_fd;
     list_init(&broker->sessions);
     loop_call(broker->loop, start_serving, broker);

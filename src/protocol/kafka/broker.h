@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 
+#include <stdatomic.h>
+
 #define BROKER_REQUEST_BYTES_MAX (100 * MIB)
 #define BROKER_DECODED_BYTES_MAX (32 * MIB) /* of the arrays that one request decodes to */
 #define BROKER_PLAIN_BYTES_MAX (256 * MIB)  /* that one request decompresses to */
@@ -27,10 +29,19 @@ struct topics;
 
 struct broker;
 
+#define BROKER_API_KEY_LIMIT 128
+
+/* By API key, since the start. Any thread may read them. */
+struct broker_counts {
+    atomic_uint_fast64_t requests[BROKER_API_KEY_LIMIT];
+    atomic_uint_fast64_t bytes[BROKER_API_KEY_LIMIT];
+};
+
 /* All that the pointers name is borrowed until broker_close() returns. */
 struct broker_options {
     struct topics *topics;
     struct groups *groups;
+    struct broker_counts *counts;
     int listen_fd;         /* from address_listen(); the broker closes it, even if opening fails */
     const char *advertise; /* HOST:PORT, or NULL for the address that each client reached */
     struct budget *budget; /* for requests and answers */

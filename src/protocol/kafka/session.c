@@ -68,6 +68,14 @@ static bool is_pipelined(const struct flight *flight)
     return flight->api && flight->api->pipelined;
 }
 
+static void count(const struct flight *flight)
+{
+    struct broker_counts *counts = flight->session->broker->counts;
+    ASSERT(flight->api->key < BROKER_API_KEY_LIMIT);
+    counts->requests[flight->api->key]++;
+    counts->bytes[flight->api->key] += flight->frame.size;
+}
+
 static void start(struct flight *flight)
 {
     struct session *session = flight->session;
@@ -83,6 +91,7 @@ static void start(struct flight *flight)
     } else if (!known || !decode(flight, &err)) {
         request_hang_up(&flight->request, &err);
     } else {
+        count(flight);
         if (is_pipelined(flight))
             list_append(&session->unordered, &flight->unordered_link);
         flight->api->serve(&flight->request);

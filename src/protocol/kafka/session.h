@@ -10,6 +10,7 @@
 
 struct broker {
     struct services services;
+    struct broker_counts *counts;
     struct loop *loop;
     struct tcp_server *server;
     int listen_fd;

@@ -1,0 +1,154 @@
+#include "protocol/metrics/metrics.h"
+
+#include "base/utf8.h"
+#include "group/groups.h"
+#include "protocol/kafka/apis.h"
+#include "protocol/kafka/broker.h"
+#include "topic/topic.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static void begin(struct buf *out, const char *name, const char *type, const char *help)
+{
+    buf_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+}
+
+static void put_gauge(struct buf *out, const char *name, const char *help, uint64_t value)
+{
+    begin(out, name, "gauge", help);
+    buf_printf(out, "%s %" PRIu64 "\n", name, value);
+}
+
+static void put_server(struct buf *out, struct topics *topics)
+{
+    struct topics_report report;
+    topics_report(topics, &report);
+    put_gauge(out, "tarn_memory_used_bytes", "Taken from the memory budget", report.memory_used);
+    put_gauge(out, "tarn_memory_limit_bytes", "The memory budget", report.memory_limit);
+    put_gauge(out, "tarn_wal_bytes", "The WAL's size on disk", report.log.wal_bytes);
+    put_gauge(out, "tarn_producers_throttled", "1 while appends wait for tiering",
+              report.log.throttling);
+    put_gauge(out, "tarn_writes_refused", "1 while the disk is full or failing",
+              report.log.fault.code != ERROR_NONE);
+}
+
+static void put_by_api(struct buf *out, const char *name, const char *help,
+                       const atomic_uint_fast64_t *counts)
+{
+    begin(out, name, "counter", help);
+    for (size_t i = 0; i < API_COUNT; i++)
+        buf_printf(out, "%s{api=\"%s\"} %" PRIu64 "\n", name, APIS[i]->name,
+                   (uint64_t)atomic_load(&counts[APIS[i]->key]));
+}
+
+static const struct {
+    const char *name;
+    const char *help;
+} TOPIC_GAUGES[] = {
+    {"tarn_topic_hot_records", "Records that are not yet tiered"},
+    {"tarn_topic_hot_bytes", "Their size in the log"},
+    {"tarn_topic_cold_records", "Records in Parquet"},
+    {"tarn_topic_cold_bytes", "The size of the table's files"},
+    {"tarn_topic_cold_files", "The number of the table's files"},
+    {"tarn_topic_last_tiered_seconds", "When it was last tiered, since 1970; 0 if never"},
+    {"tarn_topic_upkeep_failing", "1 while tiering or a rebuild fails"},
+};
+
+/* In the order of TOPIC_GAUGES. */
+struct topic_values {
+    uint64_t of[ARRAY_COUNT(TOPIC_GAUGES)];
+};
+
+static void put_topics(struct buf *out, struct topics *topics)
+{
+    struct topic_list list = topics_list(topics);
+    struct topic_values *values = mem_zeroed(list.count, sizeof *values);
+    for (size_t i = 0; i < list.count; i++) {
+        struct topic_report report;
+        topic_report(list.items[i], &report);
+        values[i] = (struct topic_values){
+            {(uint64_t)report.hot_records, report.hot_bytes, (uint64_t)report.cold_records,
+             report.cold_bytes, report.cold_files, (uint64_t)report.last_commit_ms / 1000,
+             report.fault.code != ERROR_NONE}};
+    }
+    /* A topic's name holds nothing that a label must escape. */
+    for (size_t gauge = 0; gauge < ARRAY_COUNT(TOPIC_GAUGES); gauge++) {
+        begin(out, TOPIC_GAUGES[gauge].name, "gauge", TOPIC_GAUGES[gauge].help);
+        for (size_t i = 0; i < list.count; i++)
+            buf_printf(out, "%s{topic=\"%s\"} %" PRIu64 "\n", TOPIC_GAUGES[gauge].name,
+                       topic_identity(list.items[i])->name, values[i].of[gauge]);
+    }
+    free(values);
+    topic_list_free(&list);
+}
+
+static void put_label_text(struct buf *out, struct slice text)
+{
+    for (size_t i = 0; i < text.size; i++) {
+        uint8_t byte = text.data[i];
+        if (byte == '\\' || byte == '"' || byte == '\n')
+            buf_put_byte(out, '\\');
+        buf_put_byte(out, byte == '\n' ? 'n' : byte);
+    }
+}
+
+/* Returns the end of the run of offsets that belong to the same topic as the first. */
+static size_t put_lag(struct buf *out, struct topics *topics, struct slice group,
+                      struct group_offsets offsets, size_t first)
+{
+    const struct uuid *id = &offsets.items[first].partition.topic;
+    struct topic *topic = topics_find_by_uuid(topics, *id);
+    int64_t lag = 0;
+    size_t end = first;
+    for (; end < offsets.count && !memcmp(&offsets.items[end].partition.topic, id, sizeof *id);
+         end++) {
+        struct topic_offsets span;
+        struct error gone;
+        if (topic && topic_offsets(topic, offsets.items[end].partition.index, &span, &gone))
+            lag += topic_lag(span, offsets.items[end].offset);
+    }
+    if (topic) {
+        buf_put_text(out, "tarn_group_lag_records{group=\"");
+        put_label_text(out, group);
+        buf_printf(out, "\",topic=\"%s\"} %" PRId64 "\n", topic_identity(topic)->name, lag);
+    }
+    topic_release(topic);
+    return end;
+}
+
+static void put_groups(struct buf *out, const struct metrics_sources *sources, struct arena *arena)
+{
+    begin(out, "tarn_group_lag_records", "gauge", "Records after the group's committed offsets");
+    size_t count;
+    const struct group_summary *groups = groups_list(sources->groups, arena, &count);
+    for (size_t i = 0; i < count; i++) {
+        /* Repairing such names could give two groups the same one, which fails a whole scrape. */
+        if (!utf8_valid(groups[i].id))
+            continue;
+        struct arena scratch = {0};
+        struct group_offsets offsets = groups_list_offsets(sources->groups, groups[i].id, &scratch);
+        for (size_t first = 0; first < offsets.count;)
+            first = put_lag(out, sources->topics, groups[i].id, offsets, first);
+        arena_free(&scratch);
+    }
+}
+
+static void scrape(void *context, struct http_request *request)
+{
+    const struct metrics_sources *sources = context;
+    struct buf out = {0};
+    put_server(&out, sources->topics);
+    put_by_api(&out, "tarn_kafka_requests_total", "Kafka requests received",
+               sources->kafka->requests);
+    put_by_api(&out, "tarn_kafka_request_bytes_total", "Their size", sources->kafka->bytes);
+    put_topics(&out, sources->topics);
+    put_groups(&out, sources, http_request_arena(request));
+    http_respond(request, 200, "text/plain; version=0.0.4; charset=utf-8", &out);
+}
+
+void metrics_add_routes(struct http_server *server, struct metrics_sources *sources)
+{
+    static const struct http_route routes[] = {{"GET", "/metrics", scrape}};
+    http_server_add_routes(server, routes, ARRAY_COUNT(routes), sources);
+}

@@ -1,0 +1,13 @@
+/* Prometheus metrics in the text format, at /metrics. */
+#pragma once
+
+#include "net/http_server.h"
+
+struct metrics_sources {
+    struct topics *topics;
+    struct groups *groups;
+    const struct broker_counts *kafka;
+};
+
+/* `sources` and all that it points to must outlive the server. */
+void metrics_add_routes(struct http_server *server, struct metrics_sources *sources);
