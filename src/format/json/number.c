@@ -273,7 +273,7 @@ static ALWAYS_INLINE uint8_t *put_plain(uint8_t *to, const struct digits *digits
     }
     put_all_digits(to, digits);
     if (UNLIKELY(power >= 16)) {
-        memset(to + 17, '0', (uint8_t)(power - 16));
+        memset(to + 17, '0', (size_t)MAX(power - 16, 0));
         store_le16(to + power + 1, '.' | '0' << 8);
     } else {
         uint128 decimals = digits->rest >> 8 * power;
