@@ -22,11 +22,15 @@ static bool load_version(struct table *table, int32_t id, struct version **out, 
     return ok;
 }
 
-/* NULL if it is not loaded. */
+bool evolve_open(struct table *table, struct error *err)
+{
+    return load_version(table, -1, &table->version, err);
+}
+
 static struct version *hold_current(struct table *table, bool *settings_applied)
 {
     pthread_mutex_lock(&table->lock);
-    struct version *version = table->version ? version_retain(table->version) : NULL;
+    struct version *version = version_retain(table->version);
     *settings_applied = table->settings_applied;
     pthread_mutex_unlock(&table->lock);
     return version;
@@ -81,13 +85,8 @@ bool draft_begin(struct table *table, struct draft *draft, struct error *err)
     *draft = (struct draft){.table = table};
     pthread_mutex_lock(&table->evolving);
     bool settings_applied;
-    struct version *base = hold_current(table, &settings_applied);
-    bool ok = base != NULL;
-    if (!ok && (ok = load_version(table, -1, &base, err)))
-        set_current(table, base);
-    if (ok)
-        set_base(draft, base);
-    ok = ok && (settings_applied || apply_settings(draft, err));
+    set_base(draft, hold_current(table, &settings_applied));
+    bool ok = settings_applied || apply_settings(draft, err);
     if (!ok)
         draft_end(draft);
     return ok;
@@ -164,7 +163,7 @@ bool evolve_current(struct table *table, struct version **out, struct error *err
 {
     bool settings_applied;
     *out = hold_current(table, &settings_applied);
-    if (*out && settings_applied)
+    if (settings_applied)
         return true;
     version_release(*out);
     *out = NULL;
@@ -180,7 +179,7 @@ bool evolve_find(struct table *table, int64_t id, struct version **out, struct e
 {
     bool settings_applied;
     *out = hold_current(table, &settings_applied);
-    if (*out && version_id(*out) == id)
+    if (version_id(*out) == id)
         return true;
     version_release(*out);
     *out = NULL;

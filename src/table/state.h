@@ -66,7 +66,7 @@ struct table {
     pthread_mutex_t lock;
     struct commit commit;
     cold_files files;        /* live, by sequence */
-    struct version *version; /* NULL until it is first needed */
+    struct version *version; /* the latest */
     int64_t revision;        /* rises when records would now be converted differently */
     struct settings settings;
     bool settings_applied; /* to `version` */

@@ -1,6 +1,7 @@
 #include "table/table.h"
 
 #include "column/successor.h"
+#include "table/evolve.h"
 #include "table/rebuild.h"
 #include "table/state.h"
 
@@ -88,7 +89,8 @@ static bool load_state(struct table *table, const struct table_options *options,
     char *location = table_location(table);
     bool ok = meta_load_table(table->tables->meta, table->id, &arena, &stored, err) &&
               commit_load(table, stored.last_commit, &table->commit, err) &&
-              load_files(table, &stored, err) && join_log(table, options, &stored.partitions, err);
+              load_files(table, &stored, err) && evolve_open(table, err) &&
+              join_log(table, options, &stored.partitions, err);
     if (strcmp(location, stored.published_location) == 0)
         table->published_commit = stored.published_commit;
     free(location);
@@ -203,8 +205,7 @@ void table_report(struct table *table, struct table_report *out)
         .cold_bytes = (uint64_t)commit->total.bytes,
         .cold_files = (size_t)commit->total.files,
         .last_commit_ms = commit->time_ms,
-        .rebuilding =
-            table->rebuilding_all || (table->version && successor_any(table->version->value)),
+        .rebuilding = table->rebuilding_all || successor_any(table->version->value),
     };
     for (size_t work = WORK_COUNT; work-- > 0;) {
         if (table->setbacks[work].fault)
