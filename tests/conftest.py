@@ -3,6 +3,7 @@ import random
 import pytest
 
 from harness import DATA, SEED
+from harness.reference import Reference
 from harness.server import Server
 
 
@@ -10,6 +11,13 @@ from harness.server import Server
 def server(tmp_path):
     """A running server with default settings, which must stop cleanly."""
     with Server(tmp_path) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def reference(tmp_path_factory):
+    """A running Apache Kafka, which all tests share. Only tests/interop can count on a JVM."""
+    with Reference(tmp_path_factory.mktemp("reference")) as running:
         yield running
 
 
