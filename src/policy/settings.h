@@ -12,40 +12,86 @@ enum setting_id {
     SETTING_ICEBERG_VERSION,
     SETTING_COMMIT_MS,
     SETTING_SNAPSHOT_MS,
+    SETTING_TABLE_RETENTION_MS,
     SETTING_WAL_CLASS,
     SETTING_MAX_MESSAGE_BYTES,
     SETTING_RETENTION_MS,
+    SETTING_RETENTION_BYTES,
     SETTING_CLEANUP_POLICY,
+    SETTING_TOMBSTONE_MS,
+    SETTING_COMPACTION_LAG_MS_MIN,
+    SETTING_COMPACTION_LAG_MS_MAX,
+    SETTING_DIRTY_RATIO_MIN,
+    SETTING_TIMESTAMP_TYPE, /* "CreateTime" or "LogAppendTime" */
+    SETTING_TIMESTAMP_BEFORE_MS_MAX,
+    SETTING_TIMESTAMP_AFTER_MS_MAX,
     SETTING_COUNT,
 };
 
-/* The ids from SETTING_COUNT on are Kafka's configs that its tools set, and that mean nothing here
- * or have only their default. They are checked, stored and described like the others. */
-#define SETTING_KNOWN_COUNT (SETTING_COUNT + 14)
+/* The ids from SETTING_COUNT on are the rest of Kafka's topic configs, which mean nothing here.
+ * They are checked, stored and described like the others. */
+#define SETTING_KNOWN_COUNT (SETTING_COUNT + 25)
 
-/* A change to a setting. A NULL value asks for the default. */
+enum setting_type {
+    SETTING_IS_TEXT,
+    SETTING_IS_SWITCH,
+    SETTING_IS_INT,
+    SETTING_IS_LONG,
+    SETTING_IS_RATIO, /* from 0 to 1 */
+    SETTING_IS_LIST,  /* separated by commas, and perhaps empty */
+};
+
+struct setting_definition {
+    const char *key;
+    enum setting_type type;
+    const char *initial; /* NULL if the setting has no value until it is given one */
+    const char *help;
+    const char *broker_key; /* the broker config that is its default in Kafka, if there is one */
+
+    /* What a value, or each item of a list, must be: one of some words, or else text with a check
+     * of its own, or else a number in a range. */
+    const char *words; /* separated by ", " */
+    bool (*check)(const char *text, struct error *err);
+    int64_t min;
+    int64_t max;
+};
+
+const struct setting_definition *setting_definition(enum setting_id id);
+const char *setting_key(enum setting_id id);
+const char *setting_help(enum setting_id id);
+
+/* Refuses an unknown key as ERROR_INVALID_SETTING, with the nearest key as a hint. */
+MUST_USE bool setting_find(const char *key, enum setting_id *out, struct error *err);
+
+enum setting_operation {
+    SETTING_SET,
+    SETTING_APPEND,   /* to a list, the items that it lacks */
+    SETTING_SUBTRACT, /* from a list */
+};
+
+/* A change to a setting. Setting a NULL value asks for the default. */
 struct setting {
     const char *key;
     const char *value;
+    enum setting_operation operation;
 };
 
-/* Owns its values, each valid or NULL. A zeroed struct holds every default. */
+/* Owns its values, each NULL or valid and in its usual spelling. A zeroed struct holds every
+ * default. */
 struct settings {
     char *values[SETTING_KNOWN_COUNT];
 };
 
-const char *setting_key(enum setting_id id);
-bool setting_is_number(enum setting_id id);
-const char *setting_help(enum setting_id id);
-
-/* The value, or the default. */
+/* The value, or the default, or else "". */
 const char *settings_text(const struct settings *settings, enum setting_id id);
 int64_t settings_number(const struct settings *settings, enum setting_id id);
+double settings_ratio(const struct settings *settings, enum setting_id id);
+bool settings_list_has(const struct settings *settings, enum setting_id id, const char *item);
 
 /* Refuses an unknown key or a bad value by name, as ERROR_INVALID_SETTING. */
 MUST_USE bool settings_set(struct settings *settings, struct setting change, struct error *err);
 
-/* Stops at the first that is refused. */
+/* Stops at the first that is refused. Then checks that the settings agree with each other. */
 MUST_USE bool settings_set_all(struct settings *settings, const struct setting *changes,
                                size_t count, struct error *err);
 

@@ -91,7 +91,7 @@ def test_configs_are_changed_all_together_or_not_at_all(server, admin):
     result(admin.create_topics([NewTopic("t", 1, config=given)]))
     assert own_configs(admin, "t") == given
 
-    for bad in ({"tarn.table.colums": "a long"}, {"segment.ms": "soon"}, {"retention.ms": "5"}):
+    for bad in ({"tarn.table.colums": "a long"}, {"segment.ms": "soon"}, {"retention.ms": "-5"}):
         code, message = refusal(alter(admin, "t", {"flush.ms": "1"} | bad))
         assert code == KafkaError.INVALID_CONFIG and next(iter(bad)) in message
     result(alter(admin, "t", {"flush.ms": "1"}, validate_only=True))

@@ -32,8 +32,8 @@ static bool read_settings(struct admin_call *call, const struct setting **out, s
     struct setting *next = arena_alloc(arena, *count + 1, sizeof *next);
     *out = next;
     for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
-        *next++ = (struct setting){json_object_iter_key(at),
-                                   setting_value(arena, json_object_iter_value(at))};
+        *next++ = (struct setting){.key = json_object_iter_key(at),
+                                   .value = setting_value(arena, json_object_iter_value(at))};
     return true;
 }
 

@@ -156,9 +156,10 @@ static struct outcome describe_topic(struct request *request, bool repeated,
     topic_settings(topic, &settings);
     struct value values[SETTING_KNOWN_COUNT];
     for (enum setting_id id = 0; id < ARRAY_COUNT(values); id++)
-        values[id] = (struct value){setting_key(id), settings_text(&settings, id),
-                                    settings.values[id] ? SOURCE_TOPIC : SOURCE_DEFAULT,
-                                    setting_is_number(id), setting_help(id)};
+        values[id] =
+            (struct value){setting_key(id), settings_text(&settings, id),
+                           settings.values[id] ? SOURCE_TOPIC : SOURCE_DEFAULT,
+                           setting_definition(id)->type == SETTING_IS_LONG, setting_help(id)};
     show_values(request, asked, values, ARRAY_COUNT(values), out);
     settings_free(&settings);
     return outcome;

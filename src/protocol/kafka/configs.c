@@ -3,7 +3,7 @@
 bool configs_read(struct arena *arena, struct slice name, struct slice value, struct setting *out,
                   struct error *err)
 {
-    *out = (struct setting){arena_text(arena, name), arena_text(arena, value)};
+    *out = (struct setting){.key = arena_text(arena, name), .value = arena_text(arena, value)};
     if (value.data == NULL)
         return FAIL(err, ERROR_INVALID_SETTING, "the value of config %.100s is null", out->key);
     return (strlen(out->key) == name.size && strlen(out->value) == value.size) ||
