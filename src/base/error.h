@@ -19,6 +19,9 @@ enum error_code {
     ERROR_CONFLICT,          /* somebody else changed it first */
     ERROR_PRODUCER_SEQUENCE, /* an idempotent producer skipped or reordered a batch */
     ERROR_PRODUCER_FENCED,   /* its epoch is stale */
+    ERROR_TRANSACTION_STATE, /* a batch outside the transaction that its producer has open */
+    ERROR_RECORD_KEY,        /* a record has none, and its topic is compacted */
+    ERROR_RECORD_TIMESTAMP,  /* it lies further from now than its topic allows */
     ERROR_UNAVAILABLE,       /* may work later */
     ERROR_NO_SPACE,
     ERROR_CORRUPT, /* bytes fail their checksum or their format */

@@ -62,9 +62,11 @@ static bool view_read(struct log_view *view, size_t first, size_t end, struct bu
     return ok;
 }
 
-bool log_read(struct log_topic *topic, int32_t partition, int64_t offset, size_t bytes_max,
-              bool at_least_one, struct buf *out, struct error *err)
+bool log_read(struct log_topic *topic, const struct log_read *read, struct buf *out,
+              struct error *err)
 {
+    int32_t partition = read->partition;
+    int64_t offset = read->offset;
     const struct index *index = &topic->index;
     struct log_view view = {.reader.store = topic->log->options.store};
     size_t size = 0;
@@ -74,7 +76,7 @@ bool log_read(struct log_topic *topic, int32_t partition, int64_t offset, size_t
     for (size_t place = index_find_offset(index, partition, offset);
          is_hot && place < index_partition_size(index, partition); place++) {
         const struct hot_batch *batch = index_partition_at(index, partition, place);
-        if (size + batch->size > bytes_max && !(at_least_one && size == 0))
+        if (size + batch->size > read->bytes_max && !(read->at_least_one && size == 0))
             break;
         size += batch->size;
         view_add(&view, batch);
@@ -127,12 +129,12 @@ void log_view_close(struct log_view *view)
     free(view);
 }
 
-struct log_span log_offsets(struct log_topic *topic, int32_t partition)
+struct log_offsets log_offsets(struct log_topic *topic, int32_t partition)
 {
     pthread_mutex_lock(&topic->log->lock);
     struct log_span offsets = index_offsets(&topic->index, partition);
     pthread_mutex_unlock(&topic->log->lock);
-    return offsets;
+    return (struct log_offsets){offsets.begin, offsets.end, offsets.end};
 }
 
 struct log_backlog log_backlog(struct log_topic *topic)
@@ -152,11 +154,13 @@ struct log_backlog log_backlog(struct log_topic *topic)
     return backlog;
 }
 
-int64_t log_find_time(struct log_topic *topic, int32_t partition, int64_t timestamp_ms)
+int64_t log_find_time(struct log_topic *topic, int32_t partition, int64_t first_offset,
+                      int64_t timestamp_ms)
 {
     int64_t offset = -1;
     pthread_mutex_lock(&topic->log->lock);
-    for (size_t i = 0; offset < 0 && i < index_partition_size(&topic->index, partition); i++) {
+    for (size_t i = index_find_offset(&topic->index, partition, first_offset);
+         offset < 0 && i < index_partition_size(&topic->index, partition); i++) {
         const struct hot_batch *batch = index_partition_at(&topic->index, partition, i);
         if (batch->max_timestamp_ms >= timestamp_ms)
             offset = batch->entry.offset;
@@ -165,11 +169,12 @@ int64_t log_find_time(struct log_topic *topic, int32_t partition, int64_t timest
     return offset;
 }
 
-int64_t log_max_time(struct log_topic *topic, int32_t partition)
+int64_t log_max_time(struct log_topic *topic, int32_t partition, int64_t first_offset)
 {
     int64_t largest = INT64_MIN;
     pthread_mutex_lock(&topic->log->lock);
-    for (size_t i = 0; i < index_partition_size(&topic->index, partition); i++) {
+    for (size_t i = index_find_offset(&topic->index, partition, first_offset);
+         i < index_partition_size(&topic->index, partition); i++) {
         const struct hot_batch *batch = index_partition_at(&topic->index, partition, i);
         largest = MAX(largest, batch->max_timestamp_ms);
     }

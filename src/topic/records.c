@@ -12,7 +12,8 @@ static bool check_partition(struct topic *topic, int32_t partition, struct error
 }
 
 bool topic_prepare_batch(struct topic *topic, int32_t partition, struct slice bytes,
-                         size_t plain_bytes_max, struct log_batch *out, struct error *err)
+                         size_t plain_bytes_max, struct log_batch *out, struct batch_faults *faults,
+                         struct error *err)
 {
     if (!check_partition(topic, partition, err))
         return false;
@@ -24,7 +25,9 @@ bool topic_prepare_batch(struct topic *topic, int32_t partition, struct slice by
         return false;
     }
     struct batch_summary summary;
-    if (!batch_validate(bytes, plain_bytes_max, &summary, err))
+    struct batch_rules rules = {.earliest_ms = INT64_MIN, .latest_ms = INT64_MAX};
+    if (!batch_validate(bytes, plain_bytes_max, &summary, err) ||
+        !batch_check_rules(bytes, &summary, &rules, faults, err))
         return false;
     *out = (struct log_batch){
         .topic = table_log(topic->table),
@@ -35,6 +38,22 @@ bool topic_prepare_batch(struct topic *topic, int32_t partition, struct slice by
         .base_offset = -1,
     };
     return true;
+}
+
+void topic_prepare_marker(struct topic *topic, int32_t partition, const struct batch_marker *marker,
+                          struct arena *arena, struct log_batch *out)
+{
+    struct buf bytes = {0};
+    batch_put_marker(&bytes, marker);
+    *out = (struct log_batch){
+        .topic = table_log(topic->table),
+        .partition = partition,
+        .bytes = arena_copy(arena, buf_slice(&bytes)),
+        .plain_size = BATCH_MARKER_BYTES - BATCH_HEADER_BYTES,
+        .max_timestamp_ms = marker->timestamp_ms,
+        .base_offset = -1,
+    };
+    buf_free(&bytes);
 }
 
 void topics_append(struct topics *topics, struct log_append *append)
@@ -52,12 +71,13 @@ bool topic_offsets(struct topic *topic, int32_t partition, struct topic_offsets 
 {
     if (!check_partition(topic, partition, err))
         return false;
-    struct log_span hot = log_offsets(table_log(topic->table), partition);
-    *out = (struct topic_offsets){.start = 0, .hot = hot.begin, .end = hot.end};
+    struct log_offsets hot = log_offsets(table_log(topic->table), partition);
+    *out =
+        (struct topic_offsets){.start = 0, .hot = hot.begin, .stable = hot.stable, .end = hot.end};
     return true;
 }
 
-bool topic_read(struct topic *topic, const struct topic_read *read, struct buf *out,
+bool topic_read(struct topic *topic, const struct log_read *read, struct buf *out,
                 struct error *err)
 {
     for (;;) {
@@ -70,8 +90,7 @@ bool topic_read(struct topic *topic, const struct topic_read *read, struct buf *
         if (read->offset < offsets.hot)
             return table_replay(topic->table, read->partition, read->offset, read->bytes_max,
                                 read->at_least_one, out, err);
-        if (log_read(table_log(topic->table), read->partition, read->offset, read->bytes_max,
-                     read->at_least_one, out, err))
+        if (log_read(table_log(topic->table), read, out, err))
             return true;
         if (err->code != ERROR_OUT_OF_RANGE) /* otherwise it was tiered just now */
             return false;
@@ -85,8 +104,9 @@ static bool find_in_batch(struct log_topic *log, int32_t partition, struct topic
     struct buf batch = {0};
     struct batch_reader reader = {0};
     struct record record = {.timestamp_ms = INT64_MIN};
-    bool ok = log_read(log, partition, out->offset, 0, true, &batch, err) &&
-              batch_reader_open(&reader, buf_slice(&batch), err);
+    struct log_read read = {.partition = partition, .offset = out->offset, .at_least_one = true};
+    bool ok =
+        log_read(log, &read, &batch, err) && batch_reader_open(&reader, buf_slice(&batch), err);
     while (ok && batch_reader_next(&reader, &record) && record.timestamp_ms < out->timestamp_ms)
         continue;
     if (ok)
@@ -104,7 +124,7 @@ bool topic_find_time(struct topic *topic, int32_t partition, int64_t timestamp_m
         if (!check_partition(topic, partition, err))
             return false;
         /* The log is asked first, so that what leaves it meanwhile is found in the table. */
-        int64_t hot_offset = log_find_time(log, partition, timestamp_ms);
+        int64_t hot_offset = log_find_time(log, partition, 0, timestamp_ms);
         out->timestamp_ms = timestamp_ms;
         if (!table_find_time(topic->table, partition, &out->timestamp_ms, &out->offset, err))
             return false;
@@ -123,7 +143,7 @@ bool topic_find_max_time(struct topic *topic, int32_t partition, struct topic_po
 {
     if (!check_partition(topic, partition, err))
         return false;
-    int64_t hot_ms = log_max_time(table_log(topic->table), partition);
+    int64_t hot_ms = log_max_time(table_log(topic->table), partition, 0);
     int64_t cold_ms = table_max_time(topic->table, partition);
     return topic_find_time(topic, partition, MAX(hot_ms, cold_ms), out, err);
 }

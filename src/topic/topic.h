@@ -5,6 +5,8 @@
 
 #include "base/uuid.h"
 #include "column/schema.h"
+#include "format/batch/marker.h"
+#include "format/batch/rules.h"
 #include "log/log.h"
 #include "policy/settings.h"
 #include "table/served.h"
@@ -12,6 +14,8 @@
 #define TOPIC_NAME_BYTES_MAX 249
 #define TOPIC_PARTITIONS_MAX 100000
 #define TOPICS_PARTITIONS_MAX 2000000 /* of all topics together */
+
+#define TOPIC_LEADER_EPOCH BATCH_LEADER_EPOCH /* of every partition */
 
 struct topics; /* all of them */
 
@@ -97,10 +101,22 @@ MUST_USE bool topic_delete(struct topic *topic, struct error *err);
 /* ---- Writing ---- */
 
 /* Checks the partition (ERROR_NOT_FOUND), the size (ERROR_TOO_LARGE) and every record of one batch
- * (batch_validate()'s errors), and fills `out`, which borrows `bytes` and the topic. Blocks only to
- * decompress. */
+ * (the errors of batch_validate() and batch_check_rules()), and fills `out`, which borrows `bytes`
+ * and the topic. `faults` may be NULL. A transactional batch is the caller's to check with its
+ * coordinator. Blocks only to decompress. */
 MUST_USE bool topic_prepare_batch(struct topic *topic, int32_t partition, struct slice bytes,
-                                  size_t plain_bytes_max, struct log_batch *out, struct error *err);
+                                  size_t plain_bytes_max, struct log_batch *out,
+                                  struct batch_faults *faults, struct error *err);
+
+/* Fills `out`, which borrows the topic and bytes from `arena`. The topic may have been deleted. */
+void topic_prepare_marker(struct topic *topic, int32_t partition, const struct batch_marker *marker,
+                          struct arena *arena, struct log_batch *out);
+
+/* Adds the transactions that are open in any of its partitions to `out`, for VEC_FREE(). */
+void topic_list_transactions(struct topic *topic, log_transactions *out);
+
+/* See log_visit_producers(). */
+void topics_visit_producers(struct topics *topics, log_producer_visitor *visit, void *context);
 
 /* See log_append(). */
 void topics_append(struct topics *topics, struct log_append *append);
@@ -114,10 +130,12 @@ MUST_USE bool topics_new_producer_id(struct topics *topics, int64_t *out, struct
 
 /* ---- Reading ---- */
 
-/* start <= hot <= end. Reading below `hot` is a replay, and so is slower. */
+/* start <= hot <= stable <= end. Reading below `hot` is a replay, and so is slower. `stable` is
+ * where the oldest open transaction begins, or else the end. */
 struct topic_offsets {
     int64_t start;
     int64_t hot;
+    int64_t stable;
     int64_t end;
 };
 
@@ -131,16 +149,10 @@ static inline int64_t topic_lag(struct topic_offsets offsets, int64_t offset)
 MUST_USE bool topic_offsets(struct topic *topic, int32_t partition, struct topic_offsets *out,
                             struct error *err);
 
-struct topic_read {
-    int32_t partition;
-    int64_t offset;
-    size_t bytes_max;
-    bool at_least_one; /* give the first batch even if it passes `bytes_max` */
-};
-
 /* Appends whole record batches; the first may start before the offset. Nothing at the end offset,
- * and ERROR_OUT_OF_RANGE outside [start, end]. Blocks. */
-MUST_USE bool topic_read(struct topic *topic, const struct topic_read *read, struct buf *out,
+ * nor from the stable offset on for a committed read, and ERROR_OUT_OF_RANGE outside [start, end].
+ * Blocks. */
+MUST_USE bool topic_read(struct topic *topic, const struct log_read *read, struct buf *out,
                          struct error *err);
 
 /* Both are -1 where no record matches. */
@@ -157,8 +169,9 @@ MUST_USE bool topic_find_time(struct topic *topic, int32_t partition, int64_t ti
 MUST_USE bool topic_find_max_time(struct topic *topic, int32_t partition,
                                   struct topic_position *out, struct error *err);
 
-/* Hears of new records in any partition, and of the topic's deletion. Watch first and then look, so
- * that nothing is missed. `wake` runs on any thread under a lock: it may only signal. */
+/* Hears of new records in any partition, of a stable offset that moves, and of the topic's
+ * deletion. Watch first and then look, so that nothing is missed. `wake` runs on any thread under a
+ * lock: it may only signal. */
 struct topic_watch {
     void (*wake)(struct topic_watch *watch);
     struct list link;

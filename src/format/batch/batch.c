@@ -35,6 +35,20 @@ bool batch_is_compressed(struct slice bytes)
            (load_be16(bytes.data + BATCH_AT_ATTRIBUTES) & BATCH_CODEC_MASK) != BATCH_CODEC_NONE;
 }
 
+void batch_seal(uint8_t *batch, size_t size)
+{
+    store_be32(batch + BATCH_AT_CRC,
+               hash_crc32c(0, slice_from(slice_of(batch, size), BATCH_AT_ATTRIBUTES)));
+}
+
+void batch_set_append_time(uint8_t *batch, size_t size, int64_t time_ms)
+{
+    store_be16(batch + BATCH_AT_ATTRIBUTES,
+               load_be16(batch + BATCH_AT_ATTRIBUTES) | BATCH_LOG_APPEND_TIME);
+    store_be64(batch + BATCH_AT_MAX_TIMESTAMP, (uint64_t)time_ms);
+    batch_seal(batch, size);
+}
+
 bool batch_split(struct slice *run, struct slice *batch)
 {
     if (run->size < BATCH_HEADER_BYTES)
@@ -75,8 +89,8 @@ static bool check_producer_rules(const struct batch_reader *reader, struct error
     const struct batch_header *header = &reader->header;
     if (header->attributes & BATCH_CONTROL)
         return FAIL(err, ERROR_INVALID, "clients may not write control batches");
-    if (header->attributes & BATCH_TRANSACTIONAL)
-        return FAIL(err, ERROR_UNSUPPORTED, "transactional batches are not supported");
+    if ((header->attributes & BATCH_TRANSACTIONAL) && header->producer.id < 0)
+        return FAIL(err, ERROR_INVALID, "transactional record batch has no producer id");
     /* Kafka refuses it too. Consumers would take the client's word for the broker's. */
     if (header->attributes & BATCH_LOG_APPEND_TIME)
         return FAIL(err, ERROR_INVALID, "clients may not set the timestamp type LogAppendTime");
@@ -101,6 +115,8 @@ bool batch_validate(struct slice bytes, size_t plain_bytes_max, struct batch_sum
             .record_count = (uint32_t)reader.header.record_count,
             .plain_size = (uint32_t)reader.rest.left,
             .max_timestamp_ms = reader.max_timestamp_ms,
+            .min_timestamp_ms = reader.min_timestamp_ms,
+            .lacks_key = reader.lacks_key,
         };
     batch_reader_free(&reader);
     return ok;

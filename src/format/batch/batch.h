@@ -18,6 +18,9 @@
 #define BATCH_MAGIC 2
 #define BATCH_HEADER_BYTES 61
 
+/* One node leads every partition for ever, so the epoch never moves. */
+#define BATCH_LEADER_EPOCH 0
+
 /* Of one batch's records, decompressed. */
 #define BATCH_PLAIN_BYTES_MAX (128 * MIB)
 
@@ -84,6 +87,12 @@ static inline void batch_set_base_offset(uint8_t *batch, int64_t offset)
     store_be64(batch + BATCH_AT_BASE_OFFSET, (uint64_t)offset);
 }
 
+/* Sets the checksum of a batch that is otherwise complete. */
+void batch_seal(uint8_t *batch, size_t size);
+
+/* Makes `time_ms` the timestamp that consumers see for every record, as LogAppendTime. */
+void batch_set_append_time(uint8_t *batch, size_t size, int64_t time_ms);
+
 /* Moves the first batch of `*run` to `*batch`. False if no whole one is left. */
 bool batch_split(struct slice *run, struct slice *batch);
 
@@ -94,12 +103,14 @@ struct batch_summary {
     uint32_t record_count;
     uint32_t plain_size;      /* of the records, decompressed */
     int64_t max_timestamp_ms; /* of the records, whatever the header claims */
+    int64_t min_timestamp_ms;
+    bool lacks_key; /* some record does */
 };
 
 /* Checks that `bytes` are exactly one batch that a producer may send. What it accepts,
  * batch_reader_open() accepts too.
  *
- *   ERROR_UNSUPPORTED  an older format, an unknown codec, a transactional batch
+ *   ERROR_UNSUPPORTED  an older format, an unknown codec
  *   ERROR_CORRUPT      a wrong size or checksum
  *   ERROR_TOO_LARGE    it decompresses to more than `plain_bytes_max`
  *   ERROR_INVALID      anything else */

@@ -1,6 +1,5 @@
 #include "format/batch/builder.h"
 
-#include "base/hash.h"
 #include "format/batch/codec.h"
 
 struct deltas {
@@ -95,21 +94,17 @@ static void compress_records(struct batch_builder *builder, enum batch_codec cod
     buf_free(&packed);
 }
 
-void batch_builder_finish(struct batch_builder *builder, struct batch_producer producer,
-                          enum batch_codec codec)
+static void write_header(const struct batch_builder *builder, struct batch_producer producer,
+                         unsigned attributes)
 {
-    if (builder->record_count == 0)
-        return;
-    if (codec != BATCH_CODEC_NONE)
-        compress_records(builder, codec);
-    size_t size = batch_builder_size(builder);
+    size_t size = builder->out->size - builder->start;
     ASSERT(size <= INT32_MAX);
     uint8_t *at = builder->out->data + builder->start;
     batch_set_base_offset(at, builder->base_offset);
     store_be32(at + BATCH_AT_LENGTH, (uint32_t)(size - BATCH_AT_LEADER_EPOCH));
-    store_be32(at + BATCH_AT_LEADER_EPOCH, 0);
+    store_be32(at + BATCH_AT_LEADER_EPOCH, BATCH_LEADER_EPOCH);
     at[BATCH_AT_MAGIC] = BATCH_MAGIC;
-    store_be16(at + BATCH_AT_ATTRIBUTES, (uint16_t)codec);
+    store_be16(at + BATCH_AT_ATTRIBUTES, (uint16_t)attributes);
     store_be32(at + BATCH_AT_LAST_OFFSET_DELTA,
                (uint32_t)(builder->last_offset - builder->base_offset));
     store_be64(at + BATCH_AT_BASE_TIMESTAMP, (uint64_t)builder->base_timestamp_ms);
@@ -118,7 +113,32 @@ void batch_builder_finish(struct batch_builder *builder, struct batch_producer p
     store_be16(at + BATCH_AT_PRODUCER_EPOCH, (uint16_t)producer.epoch);
     store_be32(at + BATCH_AT_BASE_SEQUENCE, (uint32_t)producer.base_sequence);
     store_be32(at + BATCH_AT_RECORD_COUNT, builder->record_count);
-    store_be32(at + BATCH_AT_CRC,
-               hash_crc32c(0, slice_from(slice_of(at, size), BATCH_AT_ATTRIBUTES)));
+    batch_seal(at, size);
+}
+
+void batch_builder_finish(struct batch_builder *builder, struct batch_producer producer,
+                          unsigned attributes)
+{
+    if (builder->record_count == 0)
+        return;
+    enum batch_codec codec = attributes & BATCH_CODEC_MASK;
+    if (codec != BATCH_CODEC_NONE)
+        compress_records(builder, codec);
+    write_header(builder, producer, attributes);
     builder->record_count = 0;
+}
+
+void batch_put_empty(struct buf *out, int64_t base_offset, int64_t last_offset)
+{
+    ASSERT(last_offset >= base_offset && last_offset - base_offset <= INT32_MAX);
+    struct batch_builder builder = {
+        .out = out,
+        .start = out->size,
+        .base_offset = base_offset,
+        .last_offset = last_offset,
+        .base_timestamp_ms = -1,
+        .max_timestamp_ms = -1,
+    };
+    buf_extend(out, BATCH_HEADER_BYTES);
+    write_header(&builder, BATCH_NO_PRODUCER, BATCH_CODEC_NONE);
 }

@@ -27,6 +27,12 @@ size_t batch_builder_size_with(const struct batch_builder *builder, const struct
 /* The first record gives the base offset. Offsets must rise; a producer counts them from 0. */
 void batch_builder_add(struct batch_builder *builder, const struct record *record);
 
-/* Completes the batch, if it has a record. The builder can then take the next batch's records. */
+/* Completes the batch, if it has a record. The builder can then take the next batch's records.
+ * `attributes` is a batch_codec and any batch_attribute flags. With BATCH_LOG_APPEND_TIME,
+ * consumers see the batch's largest timestamp on all of its records. */
 void batch_builder_finish(struct batch_builder *builder, struct batch_producer producer,
-                          enum batch_codec codec);
+                          unsigned attributes);
+
+/* Appends a batch with no record, which takes a consumer past `last_offset`. That is at most
+ * INT32_MAX beyond `base_offset`. */
+void batch_put_empty(struct buf *out, int64_t base_offset, int64_t last_offset);

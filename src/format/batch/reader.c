@@ -78,6 +78,8 @@ static bool check_records(struct batch_reader *reader, struct slice records, str
     const struct batch_header header = reader->header;
     struct reader r = reader_of(records);
     int64_t max_timestamp_ms = INT64_MIN;
+    int64_t min_timestamp_ms = INT64_MAX;
+    bool lacks_key = false;
     bool consecutive = true;
     int32_t count = 0;
     for (; r.left > 0; count++) {
@@ -85,12 +87,16 @@ static bool check_records(struct batch_reader *reader, struct slice records, str
         if (!read_record(&r, &header, &record) || !headers_valid(&record))
             return FAIL(err, ERROR_INVALID, "record %d of the batch is malformed", count);
         max_timestamp_ms = MAX(max_timestamp_ms, record.timestamp_ms);
+        min_timestamp_ms = MIN(min_timestamp_ms, record.timestamp_ms);
+        lacks_key |= record.key.data == NULL;
         consecutive &= record.offset == add_wrapping(header.base_offset, count);
     }
     if (count != header.record_count)
         return FAIL(err, ERROR_INVALID, "record batch claims %d records, but holds %d",
                     header.record_count, count);
     reader->max_timestamp_ms = max_timestamp_ms;
+    reader->min_timestamp_ms = min_timestamp_ms;
+    reader->lacks_key = lacks_key;
     reader->consecutive = consecutive;
     return true;
 }

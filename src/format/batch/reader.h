@@ -18,6 +18,8 @@ struct batch_reader {
     struct reader rest;                /* those not yet read */
     struct batch_decompressor *codecs; /* made when first needed */
     int64_t max_timestamp_ms;          /* of the records; INT64_MIN if there is none */
+    int64_t min_timestamp_ms;          /* INT64_MAX if there is none */
+    bool lacks_key;                    /* some record does */
     bool consecutive;                  /* their offset deltas are 0, 1, 2 and so on */
 };
 
@@ -29,7 +31,7 @@ struct batch_reader {
 MUST_USE bool batch_reader_open(struct batch_reader *reader, struct slice bytes, struct error *err);
 
 /* The same without the checks, for a batch that passed them once and whose checksum has just been
- * verified. It leaves `max_timestamp_ms` and `consecutive` unset. */
+ * verified. It leaves the fields from `max_timestamp_ms` on unset. */
 MUST_USE bool batch_reader_open_checked(struct batch_reader *reader, struct slice bytes,
                                         struct error *err);
 

@@ -50,9 +50,9 @@ static const struct kafka_field fetch_request[] = {
     {0},
 };
 
-static const struct kafka_field aborted_transaction[] = {
-    FIELD(aborted_transaction, producer_id, .since = 4),
-    FIELD(aborted_transaction, first_offset, .since = 4),
+static const struct kafka_field fetched_abort[] = {
+    FIELD(fetched_abort, producer_id, .since = 4),
+    FIELD(fetched_abort, first_offset, .since = 4),
     {0},
 };
 
@@ -62,7 +62,7 @@ static const struct kafka_field fetched_partition[] = {
     FIELD(fetched_partition, high_watermark),
     FIELD(fetched_partition, last_stable_offset, .since = 4, .preset = -1),
     FIELD(fetched_partition, log_start_offset, .since = 5, .preset = -1),
-    STRUCTS(fetched_partition, aborted_transactions, aborted_transaction, .since = 4, NULLABLE(4)),
+    STRUCTS(fetched_partition, aborted_transactions, fetched_abort, .since = 4, NULLABLE(4)),
     FIELD(fetched_partition, preferred_read_replica, .since = 11, .preset = -1),
     BYTES(fetched_partition, records, NULLABLE(0)),
     {0},

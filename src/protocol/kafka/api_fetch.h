@@ -44,7 +44,7 @@ struct fetch_request {
     struct slice rack_id;
 };
 
-struct aborted_transaction {
+struct fetched_abort {
     int64_t producer_id;
     int64_t first_offset;
 };
@@ -55,7 +55,7 @@ struct fetched_partition {
     int64_t high_watermark;
     int64_t last_stable_offset;
     int64_t log_start_offset;
-    KAFKA_ARRAY(struct aborted_transaction) aborted_transactions;
+    KAFKA_ARRAY(struct fetched_abort) aborted_transactions;
     int32_t preferred_read_replica;
     struct slice records;
 };

@@ -130,7 +130,8 @@ static bool check_batch(struct produce *produce, struct slot slot, bool quickly)
     size_t left = limit - MIN(produce->decompressed_bytes, limit - 1);
     size_t allowed = MIN(left, BATCH_PLAIN_BYTES_MAX);
     struct error err;
-    if (topic_prepare_batch(slot.topic, slot.result->index, slot.records, allowed, batch, &err)) {
+    if (topic_prepare_batch(slot.topic, slot.result->index, slot.records, allowed, batch, NULL,
+                            &err)) {
         produce->decompressed_bytes += compressed ? batch->plain_size : 0;
         produce->slots[produce->append.batch_count++] = slot;
         return true;
@@ -156,6 +157,9 @@ static void check_batches(struct request *request, bool quickly)
         if (request->version < 7 && codec_of(slot.records) == BATCH_CODEC_ZSTD) {
             error_set(&err, ERROR_UNSUPPORTED, "zstd needs Produce version 7 or later");
             refuse(produce, slot.result, KAFKA_UNSUPPORTED_COMPRESSION_TYPE, &err);
+        } else if (slot.records.size >= BATCH_HEADER_BYTES &&
+                   (batch_header(slot.records).attributes & BATCH_TRANSACTIONAL)) {
+            refuse(produce, slot.result, KAFKA_INVALID_RECORD, NULL);
         } else if (!quickly && question->acks != 0 && request_hurried(request)) {
             refuse(produce, slot.result, KAFKA_STORAGE_ERROR, NULL);
         } else if (!check_batch(produce, slot, quickly)) {

@@ -76,7 +76,7 @@ static void read_partition(struct request *request, struct cursor *cursor, size_
     struct fetch *fetch = request->state;
     size_t size_before = cursor->records.size;
     size_t capacity_before = cursor->records.capacity;
-    struct topic_read read = {
+    struct log_read read = {
         .partition = cursor->result->partition_index,
         .offset = cursor->offset,
         .bytes_max = MIN(cursor->bytes_max - MIN(cursor->bytes_max, size_before),

@@ -13,7 +13,7 @@ static const char *const FILES[] = {LOG_FILE, MIDDLE_SEGMENT, LAST_SEGMENT};
 
 static bool read_everything(struct rig *rig, struct buf *out, struct error *err)
 {
-    return log_read(rig->topics[0].handle, 0, 0, GIB, true, out, err);
+    return log_read(rig->topics[0].handle, &(struct log_read){.bytes_max = GIB}, out, err);
 }
 
 /* Three segments' worth, of which the first has moved to a log file. The last commit is later than

@@ -48,7 +48,8 @@ static size_t count_readable(struct rig *rig, int topic)
     struct buf bytes = {0};
     struct error err;
     struct log_topic *handle = rig->topics[topic].handle;
-    assert_ok(log_read(handle, 0, log_offsets(handle, 0).begin, GIB, true, &bytes, &err), &err);
+    struct log_read read = {.offset = log_offsets(handle, 0).begin, .bytes_max = GIB};
+    assert_ok(log_read(handle, &read, &bytes, &err), &err);
     size_t count = 0;
     for (struct slice run = buf_slice(&bytes), batch; batch_split(&run, &batch);)
         count++;

@@ -91,7 +91,7 @@ static void check_partition(struct model *model, int topic, int32_t partition)
 {
     const struct expected_topic *expected = &model->topics[topic];
     struct log_topic *handle = model->rig->topics[topic].handle;
-    struct log_span hot = log_offsets(handle, partition);
+    struct log_offsets hot = log_offsets(handle, partition);
     assert_int_equal(hot.begin, model->rig->topics[topic].cold_offsets[partition]);
     assert_int_equal(hot.end, expected->end_offsets[partition]);
 
@@ -116,17 +116,17 @@ static void check_partition(struct model *model, int topic, int32_t partition)
         if (!is_full)
             buf_put_slice(&wanted, buf_slice(&batch->bytes));
     }
-    assert_int_equal(log_find_time(handle, partition, wanted_ms), found_offset);
-    assert_int_equal(log_max_time(handle, partition), max_ms);
+    assert_int_equal(log_find_time(handle, partition, 0, wanted_ms), found_offset);
+    assert_int_equal(log_max_time(handle, partition, 0), max_ms);
 
     struct buf got = {0};
     struct error err;
-    bool ok = log_read(handle, partition, offset, bytes_max, at_least_one, &got, &err);
+    struct log_read read = {partition, offset, bytes_max, at_least_one, LOG_READ_UNCOMMITTED, NULL};
+    bool ok = log_read(handle, &read, &got, &err);
     if (succeeded(model, ok, &err))
         assert_slice_equal(buf_slice(&got), buf_slice(&wanted));
-    assert_refused(log_read(handle, partition, pick(model, 2) ? hot.begin - 1 : hot.end + 1, MIB,
-                            true, &got, &err),
-                   &err, ERROR_OUT_OF_RANGE, "outside");
+    read.offset = pick(model, 2) ? hot.begin - 1 : hot.end + 1;
+    assert_refused(log_read(handle, &read, &got, &err), &err, ERROR_OUT_OF_RANGE, "outside");
     buf_free(&got);
     buf_free(&wanted);
 }

@@ -222,7 +222,7 @@ static void a_bad_header_is_refused_by_name(void **state)
     } cases[] = {
         {BATCH_AT_MAGIC, 1, ERROR_UNSUPPORTED, "version 1"},
         {BATCH_AT_ATTRIBUTES + 1, 5, ERROR_UNSUPPORTED, "codec 5"},
-        {BATCH_AT_ATTRIBUTES + 1, BATCH_TRANSACTIONAL, ERROR_UNSUPPORTED, "transactional"},
+        {BATCH_AT_ATTRIBUTES + 1, BATCH_TRANSACTIONAL, ERROR_INVALID, "no producer id"},
         {BATCH_AT_ATTRIBUTES + 1, BATCH_CONTROL, ERROR_INVALID, "control"},
         {BATCH_AT_ATTRIBUTES + 1, BATCH_LOG_APPEND_TIME, ERROR_INVALID, "LogAppendTime"},
         {BATCH_AT_ATTRIBUTES + 1, BATCH_CODEC_GZIP, ERROR_INVALID, "malformed gzip"},
