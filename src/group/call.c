@@ -68,3 +68,19 @@ void group_put(struct buf *out, struct slice bytes)
     if (bytes.data)
         buf_put(out, bytes.data, bytes.size);
 }
+
+void group_put_partition(struct buf *out, struct group_partition partition)
+{
+    buf_put(out, &partition.topic, sizeof partition.topic);
+    buf_put_zigzag(out, partition.index);
+}
+
+struct group_partition group_read_partition(struct reader *r)
+{
+    struct group_partition partition = {0};
+    const uint8_t *topic = reader_take(r, sizeof partition.topic);
+    if (topic)
+        memcpy(&partition.topic, topic, sizeof partition.topic);
+    partition.index = (int32_t)reader_zigzag(r);
+    return partition;
+}

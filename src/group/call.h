@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "base/buf.h"
+#include "base/reader.h"
 #include "base/uuid.h"
 #include "group/limits.h"
 
@@ -114,3 +115,6 @@ void group_keep(struct slice *owned, struct slice bytes);
 
 /* For reader_sized(). A null slice is written as null, whatever its size. */
 void group_put(struct buf *out, struct slice bytes);
+
+void group_put_partition(struct buf *out, struct group_partition partition);
+struct group_partition group_read_partition(struct reader *r);

@@ -379,6 +379,14 @@ enum group_outcome classic_check_commit(struct classic *group, struct group_call
     return group->state == CLASSIC_COMPLETING ? GROUP_REBALANCING : GROUP_OK;
 }
 
+enum group_outcome classic_check_staging(const struct classic *group, struct group_caller caller)
+{
+    if (caller.generation < 0 && group->state == CLASSIC_EMPTY)
+        return GROUP_OK;
+    struct classic_member *member;
+    return identify_current(group, caller, &member);
+}
+
 enum group_outcome classic_leave(struct classic *group, struct group_caller caller, int64_t now_ms)
 {
     if (!take_invitation(group, caller.member_id)) {

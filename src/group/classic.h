@@ -91,6 +91,9 @@ enum group_outcome classic_leave(struct classic *group, struct group_caller call
 enum group_outcome classic_check_commit(struct classic *group, struct group_caller caller,
                                         int64_t now_ms);
 
+/* Likewise inside a transaction, which may commit at any stage of a rebalance. */
+enum group_outcome classic_check_staging(const struct classic *group, struct group_caller caller);
+
 /* Acts on the timeouts that have passed. */
 void classic_tick(struct classic *group, int64_t now_ms);
 

@@ -15,17 +15,18 @@ struct group *group_new(struct groups *groups, struct slice id)
 
 void group_free(struct group *group)
 {
-    size_t cursor = 0;
-    for (struct kept_offset *kept; (kept = map_next(&group->offsets, &cursor));) {
-        group_keep(&kept->value.metadata, SLICE_NULL);
-        free(kept);
-    }
-    map_free(&group->offsets);
+    group_free_offsets(group);
     group->groups->member_bytes -= group->member_bytes;
     classic_free(&group->classic);
     assigned_free(&group->assigned);
     group_keep(&group->id, SLICE_NULL);
     free(group);
+}
+
+struct group *groups_find(struct groups *groups, struct slice id)
+{
+    struct group *group = map_get(&groups->by_id, id);
+    return group && !group->deleting ? group : NULL;
 }
 
 enum group_outcome groups_use(struct groups *groups, struct slice id, struct group **out)
@@ -64,8 +65,8 @@ static void save_members(struct group *group)
     group->saved_occupied = group->assigned.members.count > 0;
     group->empty_since_ms =
         group_has_members(group) ? 0 : clock_wall_ms(group->groups->options.clock);
-    struct group_write *write = group_write_new(group);
-    group_write_members(write);
+    struct group_write *write = group_write_new(group->groups);
+    group_write_members(write, group);
     group_write_submit(write, NULL);
 }
 
@@ -133,6 +134,7 @@ static void free_groups(struct groups *groups)
     for (struct group *group; (group = map_next(&groups->by_id, &cursor));)
         group_free(group);
     map_free(&groups->by_id);
+    map_free(&groups->stagers);
     arena_free(&groups->catalog_arena);
     pthread_cond_destroy(&groups->wake);
     pthread_mutex_destroy(&groups->lock);

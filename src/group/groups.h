@@ -59,6 +59,7 @@ struct group_offset {
     int64_t offset; /* -1 where there is none */
     int32_t leader_epoch;
     struct slice metadata;
+    bool is_unstable; /* of a read: an open transaction has staged another for the partition */
 
     /* Of a change: why this one was left out, although the call succeeded. */
     enum group_outcome outcome;

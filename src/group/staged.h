@@ -6,7 +6,8 @@
  *
  * Both calls that write have queued their append when they return, so a caller that makes them
  * under a lock of its own decides their order. Nothing here takes such a lock, but `wake` and
- * `done` may run before the call returns: `wake` on any refusal, `done` once the log has stopped. */
+ * `done` may run before the call returns: `wake` on any refusal, `done` once the log has stopped.
+ */
 #pragma once
 
 #include "group/groups.h"

@@ -16,6 +16,8 @@ struct groups {
     pthread_mutex_t lock;
     pthread_cond_t wake; /* of the timer, and of closing */
     struct map by_id;
+    struct map stagers; /* by producer id */
+    int64_t last_order;
     size_t member_bytes;
     size_t offset_bytes;
     size_t writes; /* that are not answered */
@@ -27,13 +29,36 @@ struct groups {
     int64_t catalog_ms; /* when it was made */
 };
 
-/* It exists from the moment that a commit is queued, so that a later deletion finds it. */
-struct kept_offset {
-    struct group_offset value; /* owns its metadata */
-    bool present;              /* `value` is durable */
+#define NO_PRODUCER (-1)
+
+struct offset_value {
+    bool present; /* otherwise this is the lack of an offset */
+    int32_t leader_epoch;
+    int64_t offset;
+    struct slice metadata;
     int64_t committed_ms;
     int64_t retention_ms;
+    int64_t order; /* larger for one that was written later */
+};
+
+/* A group's offset of one partition, or one that a producer has staged for it. It exists from the
+ * moment that a write is queued, so that a later deletion finds it. */
+struct kept_offset {
+    struct group *group;
+    struct group_partition partition;
+    int64_t producer_id;
+    struct offset_value durable;       /* owns its metadata */
+    const struct offset_value *queued; /* by the last of the writes, until that is answered */
     size_t writes;
+
+    /* The group's own offset heads a chain of those that are staged for its partition. */
+    struct kept_offset *next_staged;
+    struct list of_stager;
+};
+
+struct stager {
+    int64_t producer_id;
+    struct list offsets;
 };
 
 struct group {
@@ -65,6 +90,9 @@ static inline int64_t groups_now_ms(const struct groups *groups)
 struct group *group_new(struct groups *groups, struct slice id);
 void group_free(struct group *group);
 
+/* NULL if there is none, or it is being deleted. */
+struct group *groups_find(struct groups *groups, struct slice id);
+
 /* Finds or makes a group that is about to gain a member or an offset. */
 enum group_outcome groups_use(struct groups *groups, struct slice id, struct group **out);
 
@@ -73,36 +101,58 @@ bool group_has_members(const struct group *group);
 /* After a change to the members: counts them, saves them, and sets the timer. */
 void group_settle(struct group *group);
 
-/* ---- offsets.c ---- */
+/* ---- kept.c ---- */
 
-struct kept_offset *group_keep_offset(struct group *group, struct group_partition partition);
+/* Finds or makes it. */
+struct kept_offset *kept_offset_of(struct group *group, struct group_partition partition,
+                                   int64_t producer_id);
 
-/* Takes `value` as durable, or its absence if it is NULL. */
-void group_set_offset(struct group *group, struct kept_offset *kept,
-                      const struct kept_offset *value);
+/* NULL if there is none. */
+struct kept_offset *kept_offset_find(const struct group *group, struct group_partition partition,
+                                     int64_t producer_id);
+
+/* What it will hold if all that is queued succeeds. */
+const struct offset_value *kept_offset_latest(const struct kept_offset *kept);
+
+void kept_offset_set(struct kept_offset *kept, const struct offset_value *durable);
 
 /* Frees it if it has no value and awaits none. */
-void group_drop_unused_offset(struct group *group, struct kept_offset *kept);
+void kept_offset_release(struct kept_offset *kept);
 
+void group_free_offsets(struct group *group);
 size_t group_offset_bytes(const struct group *group, struct slice metadata);
+
+/* ---- expiry.c ---- */
 
 /* Removes the offsets that have expired, and the group if it then holds nothing. */
 void group_sweep(struct group *group);
 
-/* ---- stored.c ---- */
+/* ---- write.c ---- */
 
-/* Changes to one group that become durable together. */
+/* Changes that become durable together. */
 struct group_write;
 
-struct group_write *group_write_new(struct group *group);
+struct group_write *group_write_new(struct groups *groups);
 
-/* A NULL value deletes. */
-void group_write_offset(struct group_write *write, struct group_partition partition,
-                        const struct kept_offset *value);
-void group_write_members(struct group_write *write);
-void group_write_deletion(struct group_write *write);
+/* A value that is not present deletes. */
+void group_write_offset(struct group_write *write, struct kept_offset *kept,
+                        const struct offset_value *value);
 
-/* Takes the write. `wait` may be NULL. */
+/* Deletes the group's own offset, and all that are staged for its partition. */
+void group_write_removal(struct group_write *write, struct kept_offset *kept);
+
+void group_write_members(struct group_write *write, struct group *group);
+void group_write_deletion(struct group_write *write, struct group *group);
+
+/* Each takes the write. `wait` may be NULL. */
 void group_write_submit(struct group_write *write, struct group_wait *wait);
+void group_write_submit_within(struct group_write *write, struct log_append *append);
+
+/* ---- stored.c ---- */
+
+void stored_offset_key(const struct kept_offset *kept, struct buf *out);
+void stored_offset(const struct offset_value *value, struct buf *out);
+void stored_group_key(const struct group *group, struct buf *out);
+void stored_group(const struct group *group, struct buf *out);
 
 MUST_USE bool groups_load(struct groups *groups, struct error *err);

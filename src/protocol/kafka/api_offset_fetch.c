@@ -60,8 +60,13 @@ static const struct kafka_field offset_fetch_response[] = {
     {0},
 };
 
-static struct stored_partition partition_of(const struct group_offset *offset)
+static struct stored_partition partition_of(const struct request *request,
+                                            const struct group_offset *offset)
 {
+    const struct offset_fetch_request *question = request->question;
+    if (offset->is_unstable && question->require_stable)
+        return (struct stored_partition){offset->partition.index, -1, -1, SLICE_LITERAL(""),
+                                         KAFKA_UNSTABLE_OFFSET_COMMIT};
     return (struct stored_partition){
         .partition_index = offset->partition.index,
         .committed_offset = offset->offset,
@@ -86,7 +91,7 @@ static bool look_up(struct request *request, struct slice group_id, const struct
             offset.partition.topic = topic_identity(topic)->uuid;
             groups_find_offset(request->services->groups, group_id, &request->arena, &offset);
         }
-        out->partitions.items[p] = partition_of(&offset);
+        out->partitions.items[p] = partition_of(request, &offset);
         if (code == KAFKA_UNKNOWN_TOPIC_ID) /* an unknown name merely has no offset */
             out->partitions.items[p].error_code = code;
         if (!request_check_growth(request))
@@ -104,7 +109,7 @@ static void list_all(struct request *request, struct stored_group *out)
     for (size_t first = 0, end = 0; first < all.count; first = end) {
         const struct uuid *id = &all.items[first].partition.topic;
         for (; end < all.count && !memcmp(&all.items[end].partition.topic, id, sizeof *id); end++)
-            partitions[end] = partition_of(&all.items[end]);
+            partitions[end] = partition_of(request, &all.items[end]);
         int16_t code;
         struct topic *topic = request_find_topic(request, SLICE_NULL, id, &code);
         if (topic)

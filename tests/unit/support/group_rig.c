@@ -1,0 +1,131 @@
+#include "support/group_rig.h"
+
+#include "base/pool.h"
+#include "group/staged.h"
+#include "meta/meta.h"
+#include "store/store.h"
+#include "support/memory_fs.h"
+#include "topic/registry.h"
+
+#include <sched.h>
+
+static int64_t wall_ms(const struct clock *clock)
+{
+    return atomic_load(&CONTAINER_OF(clock, struct group_rig, clock)->wall_ms);
+}
+
+static int64_t steady_ms(const struct clock *clock)
+{
+    return 0;
+}
+
+void group_rig_reopen(struct group_rig *rig)
+{
+    groups_close(rig->groups);
+    struct error err;
+    struct groups_options options = {
+        .topics = rig->topics,
+        .clock = &rig->clock,
+        .assigned_session_ms = 60000,
+        .retention_ms = 7 * DAY_MS,
+        .subscribes = slice_equal,
+    };
+    assert_ok(groups_open(&options, &rig->groups, &err), &err);
+}
+
+int group_rig_set_up(void **state)
+{
+    struct group_rig *rig = mem_zeroed(1, sizeof *rig);
+    *state = rig;
+    rig->clock = (struct clock){wall_ms, steady_ms};
+    rig->wall_ms = 1000 * DAY_MS;
+    rig->folder = test_folder_new();
+    rig->wal_fs = memory_fs_open(1);
+    rig->pool = pool_open("upkeep", 1, 0);
+    budget_init(&rig->budget, NULL, 64 * MIB);
+    struct error err;
+    assert_ok(meta_open(arena_format(&rig->arena, "%s/db", rig->folder), &rig->meta, &err), &err);
+    const char *store = arena_format(&rig->arena, "%s/store", rig->folder);
+    assert_ok(store_open_directory(fs_system(), store, &rig->store, &err), &err);
+    struct topics_options options = {
+        .log = {.fs = rig->wal_fs,
+                .dir = "/wal",
+                .meta = rig->meta,
+                .store = rig->store,
+                .clock = clock_system(),
+                .segment_bytes = MIB,
+                .wal_bytes_max = 16 * MIB,
+                .hot_bytes_max = 16 * MIB},
+        .budget = &rig->budget,
+        .upkeep_pool = rig->pool,
+        .tier_bytes = MIB,
+    };
+    assert_ok(topics_open(&options, &rig->topics, &err), &err);
+    group_rig_reopen(rig);
+    return 0;
+}
+
+int group_rig_tear_down(void **state)
+{
+    struct group_rig *rig = *state;
+    groups_close(rig->groups);
+    topics_stop(rig->topics);
+    topics_close(rig->topics);
+    pool_close(rig->pool);
+    store_close(rig->store);
+    meta_close(rig->meta);
+    memory_fs_close(rig->wal_fs);
+    test_folder_remove(rig->folder);
+    arena_free(&rig->arena);
+    free(rig);
+    return 0;
+}
+
+struct group_partition group_rig_create_topic(struct group_rig *rig, const char *name,
+                                              int32_t partition_count)
+{
+    struct error err;
+    struct topic *topic;
+    struct topic_request request = {.name = slice_of_text(name),
+                                    .partition_count = partition_count};
+    assert_ok(topics_create(rig->topics, &request, &topic, &err), &err);
+    struct group_partition partition = {topic_identity(topic)->uuid, 0};
+    topic_release(topic);
+    return partition;
+}
+
+static void ignore_wake(struct group_wait *wait)
+{
+}
+
+struct group_wait *group_rig_new_wait(struct group_rig *rig)
+{
+    struct group_wait *wait = arena_alloc(&rig->arena, 1, sizeof *wait);
+    wait->wake = ignore_wake;
+    return wait;
+}
+
+enum group_outcome group_rig_await(struct group_rig *rig, struct group_wait *wait)
+{
+    while (!groups_poll(rig->groups, wait, false))
+        sched_yield();
+    return wait->outcome;
+}
+
+struct barrier {
+    struct log_append append;
+    atomic_bool passed;
+};
+
+static void pass(struct log_append *append, const struct error *err)
+{
+    CONTAINER_OF(append, struct barrier, append)->passed = true;
+}
+
+void group_rig_drain(struct group_rig *rig)
+{
+    struct barrier barrier = {.append.done = pass};
+    topics_append(rig->topics, &barrier.append);
+    while (!barrier.passed)
+        sched_yield();
+}

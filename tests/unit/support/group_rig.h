@@ -1,0 +1,45 @@
+/* The group coordinator on real topics, with a WAL in memory and a wall clock that tests move.
+ * No session ever ends. */
+#pragma once
+
+#include "base/budget.h"
+#include "base/clock.h"
+#include "group/groups.h"
+#include "support/test.h"
+
+#include <stdatomic.h>
+
+#define DAY_MS ((int64_t)86400000)
+#define OUTSIDER ((struct group_caller){.generation = -1})
+
+struct group_rig {
+    struct clock clock;
+    _Atomic int64_t wall_ms;
+    char *folder;
+    struct arena arena;
+    struct budget budget;
+    struct fs *wal_fs;
+    struct pool *pool;
+    struct meta *meta;
+    struct store *store;
+    struct topics *topics;
+    struct groups *groups;
+};
+
+/* For cmocka. Offsets are kept for a week. */
+int group_rig_set_up(void **state);
+int group_rig_tear_down(void **state);
+
+/* Closes the coordinator, and opens it again on what the log holds. */
+void group_rig_reopen(struct group_rig *rig);
+
+/* Its first partition. */
+struct group_partition group_rig_create_topic(struct group_rig *rig, const char *name,
+                                              int32_t partition_count);
+
+/* It lasts as long as the rig, but for its arena. */
+struct group_wait *group_rig_new_wait(struct group_rig *rig);
+enum group_outcome group_rig_await(struct group_rig *rig, struct group_wait *wait);
+
+/* Returns once all that was queued is answered. */
+void group_rig_drain(struct group_rig *rig);
