@@ -1,4 +1,6 @@
+import os
 import random
+from types import SimpleNamespace
 
 import pytest
 
@@ -17,6 +19,9 @@ def server(tmp_path):
 @pytest.fixture(scope="session")
 def reference(tmp_path_factory):
     """A running Apache Kafka, which all tests share. Only tests/interop can count on a JVM."""
+    if port := os.environ.get("TARN_REFERENCE_PORT"):
+        yield SimpleNamespace(kafka=f"127.0.0.1:{port}")
+        return
     with Reference(tmp_path_factory.mktemp("reference")) as running:
         yield running
 

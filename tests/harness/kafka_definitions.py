@@ -10,7 +10,7 @@ NEVER = 2**15 - 1
 SCALARS = {"bool", "int8", "int16", "int32", "int64", "uuid", "string", "bytes"}
 
 
-def _span(text):
+def span(text):
     if text in (None, "none"):
         return range(0)
     if text.endswith("+"):
@@ -19,14 +19,18 @@ def _span(text):
     return range(int(first), int(last or first) + 1)
 
 
+def snake_case(name):
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
+
+
 def _theirs(field, version):
     kind = field["type"].removeprefix("[]").replace("records", "bytes")
     return {
-        "name": re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", field["name"]).lower(),
+        "name": snake_case(field["name"]),
         "type": kind if kind in SCALARS else "struct",
         "array": field["type"].startswith("[]"),
-        "nullable": version in _span(field.get("nullableVersions")),
-        "tag": field["tag"] if version in _span(field.get("taggedVersions")) else None,
+        "nullable": version in span(field.get("nullableVersions")),
+        "tag": field["tag"] if version in span(field.get("taggedVersions")) else None,
     }
 
 
@@ -48,13 +52,20 @@ def _inline(fields, common):
         _inline(field["fields"], common)
 
 
+def parse_definition(text):
+    definition = json.loads(re.sub(r"(?m)^\s*//.*$", "", text))
+    common = {each["name"]: each["fields"] for each in definition.get("commonStructs", [])}
+    _inline(definition.setdefault("fields", []), common)
+    return definition
+
+
 def _compare(ours, theirs, version, place):
     ours = [field for field in ours if field["since"] <= version < (field["before"] or 2**15)]
     tags = {field["tag"] for field in ours} | {None}
     theirs = [
         field
         for field in theirs
-        if version in _span(field["versions"]) and _theirs(field, version)["tag"] in tags
+        if version in span(field["versions"]) and _theirs(field, version)["tag"] in tags
     ]
 
     def tagged_last(fields, describe):
@@ -89,15 +100,11 @@ def check_tables(read_definition):
             except FileNotFoundError:
                 unchecked |= {(api["name"], each) for each in range(api["min"], api["max"] + 1)}
                 continue
-            definition = json.loads(re.sub(r"(?m)^\s*//.*$", "", text))
-            common = {each["name"]: each["fields"] for each in definition.get("commonStructs", [])}
-            _inline(definition["fields"], common)
+            definition = parse_definition(text)
             assert api["key"] == definition["apiKey"]
-            assert api["flexible_since"] == min(
-                _span(definition["flexibleVersions"]), default=NEVER
-            )
+            assert api["flexible_since"] == min(span(definition["flexibleVersions"]), default=NEVER)
             for version in range(api["min"], api["max"] + 1):
-                if version >= _span(definition["validVersions"]).stop:
+                if version >= span(definition["validVersions"]).stop:
                     unchecked.add((api["name"], version))
                 else:
                     place = f"{definition['name']} version {version}"

@@ -3,7 +3,8 @@
 with Reference(folder) as reference, Wire(reference) as wire:
     wire.call("Metadata", 12, topics=None)
 
-`python -m harness.reference [KEY=VALUE...]` runs one until it is interrupted.
+`python -m harness.reference [KEY=VALUE...]` runs one until it is interrupted. Tests use that one,
+and start none, if TARN_REFERENCE_PORT names its port.
 """
 
 import os
@@ -21,7 +22,10 @@ BROKER = ("org.apache.kafka:kafka_2.13:4.4.0", "org.apache.logging.log4j:log4j-s
 CLUSTER_ID = "dGFybi1yZWZlcmVuY2UtMA"
 START_SECONDS = 300
 
-CONFIG = {
+# Tarn has these options too, and is given them when it is compared with Kafka.
+SHARED_CONFIG = {"group.initial.rebalance.delay.ms": 0}
+
+CONFIG = SHARED_CONFIG | {
     "process.roles": "broker,controller",
     "node.id": 1,
     "controller.listener.names": "CONTROLLER",
@@ -38,6 +42,8 @@ CONFIG = {
     "log.message.timestamp.after.max.ms": 2**63 - 1,
     # A small machine, which may stall for a while without the broker being fenced.
     "broker.session.timeout.ms": 300_000,
+    "controller.quorum.append.linger.ms": 0,
+    "group.coordinator.append.linger.ms": 0,
     "log.cleaner.dedupe.buffer.size": 2**22,
     "num.network.threads": 2,
     "num.io.threads": 4,

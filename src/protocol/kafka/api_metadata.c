@@ -80,7 +80,7 @@ static void describe_topic(struct request *request, struct topic *topic, struct 
         out->partitions.items[i] = (struct metadata_partition){
             .partition_index = (int32_t)i,
             .leader_id = BROKER_NODE_ID,
-            .leader_epoch = BROKER_LEADER_EPOCH,
+            .leader_epoch = TOPIC_LEADER_EPOCH,
             .replica_nodes = {nodes, 1},
             .isr_nodes = {nodes, 1},
         };
