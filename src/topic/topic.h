@@ -3,6 +3,7 @@
  * loops hand them to a pool; the others take a short lock at most. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/uuid.h"
 #include "column/schema.h"
 #include "format/batch/marker.h"
