@@ -108,13 +108,19 @@ void frame_put_batch(struct buf *contents, int64_t topic_id, const struct hot_ba
     buf_put_zigzag(contents, topic_id);
     buf_put_zigzag(contents, batch->entry.partition);
     buf_put_zigzag(contents, batch->entry.offset);
-    buf_put_zigzag(contents, batch->entry.sequence);
     buf_put_zigzag(contents, batch->entry.record_count);
     buf_put_zigzag(contents, batch->size);
     buf_put_zigzag(contents, batch->entry.plain_size);
     buf_put_zigzag(contents, batch->max_timestamp_ms);
     buf_put_zigzag(contents, batch->append_ms);
-    buf_put_zigzag(contents, batch->entry.ends_append);
+    buf_put_zigzag(contents, hot_batch_end(batch) - batch->stable_after);
+    buf_put_zigzag(contents, batch->sequence_after);
+    buf_put_zigzag(contents, batch->last_release);
+    buf_put_zigzag(contents, batch->kind);
+    if (batch->kind != KIND_PLAIN) {
+        buf_put_zigzag(contents, batch->producer_id);
+        buf_put_zigzag(contents, batch->producer_epoch);
+    }
 }
 
 void frame_put_state(struct buf *contents, const struct log_state *state)
@@ -136,20 +142,28 @@ static bool read_batch(struct frame_reader *reader, struct frame_item *out)
 {
     struct reader *r = &reader->contents;
     struct hot_batch *batch = &out->batch;
+    *batch = (struct hot_batch){.producer_id = -1, .producer_epoch = -1};
     out->topic_id = reader_zigzag(r);
     batch->entry.partition = (int32_t)reader_zigzag(r);
     batch->entry.offset = reader_zigzag(r);
-    batch->entry.sequence = reader_zigzag(r);
     batch->entry.record_count = (uint32_t)reader_zigzag(r);
     batch->size = (uint32_t)reader_zigzag(r);
     batch->entry.plain_size = (uint32_t)reader_zigzag(r);
     batch->max_timestamp_ms = reader_zigzag(r);
     batch->append_ms = reader_zigzag(r);
-    batch->entry.ends_append = reader_zigzag(r) != 0;
+    batch->stable_after = hot_batch_end(batch) - reader_zigzag(r);
+    batch->sequence_after = reader_zigzag(r);
+    batch->last_release = reader_zigzag(r) != 0;
+    batch->kind = (uint8_t)reader_zigzag(r);
+    if (batch->kind != KIND_PLAIN) {
+        batch->producer_id = reader_zigzag(r);
+        batch->producer_epoch = (int16_t)reader_zigzag(r);
+    }
+    batch->entry.role = kind_is_marker(batch->kind) ? LOG_ROLE_MARKER : LOG_ROLE_DATA;
     batch->holder = reader->frame->holder;
     batch->position = (uint32_t)(reader->frame->position + reader->next_batch);
     reader->next_batch += batch->size;
-    return batch->size >= BATCH_HEADER_BYTES &&
+    return batch->kind <= KIND_COMMIT && batch->size >= BATCH_HEADER_BYTES &&
            reader->next_batch <= frame_size(&reader->frame->header);
 }
 

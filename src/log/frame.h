@@ -19,20 +19,25 @@
  * The body is Kafka batches, with their base offsets set. The contents are items, each a tag byte
  * and zigzag varints:
  *
- *   1  the body's next batch: topic id, partition, offset, sequence, record count, size,
- *      decompressed size, largest timestamp, time of the append, 1 if it ends its append
- *   2  a state: key and value, each after its size, which is -1 for null */
+ *   1  the body's next batch: topic id, partition, offset, record count, size, decompressed size,
+ *      largest timestamp, time of the append, the offsets from the partition's stable offset to
+ *      the batch's end, the topic's end sequence, 1 if it is the last of its append to move that,
+ *      its batch_kind and, unless that is 0, its producer's id and epoch
+ *   2  a state: key and value, each after its size, which is -1 for null
+ *
+ * An item states the stable offset and the end sequence as they were just after its batch. A batch
+ * has no sequence of its own here, since it gets one only when a later item passes it. */
 #pragma once
 
 #include "base/reader.h"
-#include "log/index.h"
+#include "log/hot_batch.h"
 
 #define FRAME_FORMAT_VERSION 1
 #define PREAMBLE_BYTES 64
 #define FRAME_HEADER_BYTES 40
 
 /* An item takes no more than this, besides a state's key and value. */
-#define FRAME_ITEM_BYTES_MAX (1 + 10 * VARINT_BYTES_MAX)
+#define FRAME_ITEM_BYTES_MAX (1 + 14 * VARINT_BYTES_MAX)
 
 enum preamble_kind {
     PREAMBLE_SEGMENT = 1,

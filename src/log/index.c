@@ -1,5 +1,7 @@
 #include "log/index.h"
 
+#include "log/open.h"
+
 static struct index_partition *partition_of(const struct index *index, int32_t partition)
 {
     ASSERT(partition >= 0 && partition < index->partition_count);
@@ -15,6 +17,7 @@ void index_init(struct index *index, struct index_totals *totals, int32_t partit
         .partition_count = partition_count,
         .partitions = mem_zeroed((size_t)partition_count, sizeof *index->partitions),
     };
+    list_init(&index->held);
     /* Pages that stay untouched cost nothing. */
     for (int32_t i = 0; offsets && i < partition_count; i++)
         if (offsets[i] != 0)
@@ -30,35 +33,134 @@ void index_grow(struct index *index, int32_t partition_count)
         index->partitions[index->partition_count++] = (struct index_partition){0};
 }
 
+static void free_held(struct held *held)
+{
+    list_remove(&held->link);
+    free(held->batches.items);
+    VEC_FREE(&held->open);
+    free(held);
+}
+
 void index_free(struct index *index)
 {
-    for (int32_t i = 0; i < index->partition_count; i++)
+    for (int32_t i = 0; i < index->partition_count; i++) {
         free(index->partitions[i].ordinals.items);
+        if (index->partitions[i].held)
+            free_held(index->partitions[i].held);
+    }
     free(index->partitions);
     free(index->batches.items);
 }
 
-bool index_continues(const struct index *index, const struct log_entry *entry)
+static bool has_partition(const struct index *index, int32_t partition)
 {
-    return entry->sequence == index->end_sequence && entry->partition >= 0 &&
-           entry->partition < index->partition_count &&
-           entry->offset == index->partitions[entry->partition].end;
+    return partition >= 0 && partition < index->partition_count;
+}
+
+static int64_t stable_offset(const struct index_partition *partition)
+{
+    return partition->held ? held_at(partition->held, 0)->entry.offset : partition->end;
+}
+
+bool index_has_passed(const struct index *index, const struct hot_batch *batch)
+{
+    return has_partition(index, batch->entry.partition) &&
+           hot_batch_end(batch) <= partition_of(index, batch->entry.partition)->end;
+}
+
+bool index_continues(const struct index *index, const struct hot_batch *batch)
+{
+    if (!has_partition(index, batch->entry.partition))
+        return false;
+    const struct index_partition *partition = partition_of(index, batch->entry.partition);
+    if (batch->entry.offset != partition->end || batch->stable_after > hot_batch_end(batch))
+        return false;
+    /* In recovery, some or all of what it once released may be cold. */
+    int64_t released = batch->stable_after - stable_offset(partition);
+    return released > 0 ? batch->sequence_after == index->end_sequence + released
+                        : batch->sequence_after <= index->end_sequence;
+}
+
+static void add_stable(struct index *index, const struct hot_batch *batch,
+                       const struct hot_batch *releaser)
+{
+    struct index_partition *partition = partition_of(index, batch->entry.partition);
+    uint32_t *ordinal = queue_push(&partition->ordinals, sizeof *ordinal);
+    *ordinal = index->first_ordinal + index->batches.count;
+    struct hot_batch *added = queue_push(&index->batches, sizeof *added);
+    *added = *batch;
+    added->entry.sequence = index->end_sequence;
+    added->entry.ends_append =
+        releaser->last_release && hot_batch_end(batch) == releaser->stable_after;
+    if (!kind_is_marker(batch->kind)) /* whose own time dates those that it released */
+        added->append_ms = releaser->append_ms;
+    index->end_sequence += batch->entry.record_count;
+    index->stored_bytes += batch->size;
+    index->plain_bytes += batch->entry.plain_size;
+    index->totals->stable.batches++;
+    index->totals->stable.bytes += batch->size;
+}
+
+static void abort_transaction(struct index *index, int32_t partition, int64_t producer_id)
+{
+    const struct log_transaction *aborted = index_find_transaction(index, partition, producer_id);
+    if (aborted == NULL)
+        return;
+    for (size_t place = index_find_offset(index, partition, aborted->first_offset);
+         place < index_partition_size(index, partition); place++) {
+        struct hot_batch *batch = index_partition_at(index, partition, place);
+        if (batch->kind == KIND_TRANSACTIONAL && batch->producer_id == producer_id)
+            batch->entry.role = LOG_ROLE_ABORTED;
+    }
+}
+
+static void hold(struct index *index, const struct hot_batch *batch)
+{
+    struct index_partition *partition = partition_of(index, batch->entry.partition);
+    if (partition->held == NULL) {
+        partition->held = mem_zeroed(1, sizeof *partition->held);
+        list_append(&index->held, &partition->held->link);
+    }
+    *(struct hot_batch *)queue_push(&partition->held->batches, sizeof *batch) = *batch;
+    index->totals->held.batches++;
+    index->totals->held.bytes += batch->size;
+    if (batch->kind == KIND_ABORT)
+        abort_transaction(index, batch->entry.partition, batch->producer_id);
+    open_follow(&partition->held->open, batch);
+}
+
+static void release(struct index *index, const struct hot_batch *releaser)
+{
+    struct index_partition *partition = partition_of(index, releaser->entry.partition);
+    struct held *held = partition->held;
+    uint32_t count = 0;
+    for (; count < held->batches.count; count++) {
+        const struct hot_batch *batch = held_at(held, count);
+        if (batch->entry.offset >= releaser->stable_after)
+            break;
+        add_stable(index, batch, releaser);
+        index->totals->held.bytes -= batch->size;
+    }
+    index->totals->held.batches -= count;
+    queue_pop(&held->batches, count, sizeof(struct hot_batch));
+    if (held->batches.count == 0) {
+        free_held(held);
+        partition->held = NULL;
+    }
 }
 
 void index_add(struct index *index, const struct hot_batch *batch)
 {
-    ASSERT(index_continues(index, &batch->entry));
+    ASSERT(index_continues(index, batch));
     struct index_partition *partition = partition_of(index, batch->entry.partition);
-    uint32_t *ordinal = queue_push(&partition->ordinals, sizeof *ordinal);
-    *ordinal = index->first_ordinal + index->batches.count;
-    *(struct hot_batch *)queue_push(&index->batches, sizeof *batch) = *batch;
     partition->end += batch->entry.record_count;
-    index->end_sequence += batch->entry.record_count;
-    index->stored_bytes += batch->size;
-    index->plain_bytes += batch->entry.plain_size;
-    index->totals->batches++;
-    index->totals->bytes += batch->size;
     batch->holder->hot_bytes += batch->size;
+    if (partition->held == NULL && batch->stable_after == partition->end) {
+        add_stable(index, batch, batch);
+    } else {
+        hold(index, batch);
+        release(index, batch);
+    }
 }
 
 void index_trim(struct index *index, int64_t sequence)
@@ -71,12 +173,23 @@ void index_trim(struct index *index, int64_t sequence)
         queue_pop(&partition_of(index, batch->entry.partition)->ordinals, 1, sizeof(uint32_t));
         index->stored_bytes -= batch->size;
         index->plain_bytes -= batch->entry.plain_size;
-        index->totals->bytes -= batch->size;
+        index->totals->stable.bytes -= batch->size;
         batch->holder->hot_bytes -= batch->size;
     }
     queue_pop(&index->batches, count, sizeof(struct hot_batch));
     index->first_ordinal += count;
-    index->totals->batches -= count;
+    index->totals->stable.batches -= count;
+}
+
+void index_clear(struct index *index)
+{
+    for (struct list *link = index->held.next; link != &index->held;) {
+        struct hot_batch releaser = *held_at(held_of(link), 0);
+        releaser.stable_after = INT64_MAX;
+        link = link->next;
+        release(index, &releaser);
+    }
+    index_trim(index, INT64_MAX);
 }
 
 void index_relocate(struct hot_batch *batch, struct holder *holder, uint32_t position)
@@ -113,22 +226,12 @@ static int64_t first_sequence(const struct hot_batch *batch)
 
 static int64_t last_offset(const struct hot_batch *batch)
 {
-    return batch->entry.offset + batch->entry.record_count - 1;
-}
-
-static int64_t generation_of(const struct hot_batch *batch)
-{
-    return batch->holder->file ? (int64_t)batch->holder->number : 0;
+    return hot_batch_end(batch) - 1;
 }
 
 size_t index_find_sequence(const struct index *index, int64_t sequence)
 {
     return search(index, -1, first_sequence, sequence);
-}
-
-size_t index_find_generation(const struct index *index, uint64_t generation)
-{
-    return search(index, -1, generation_of, (int64_t)generation);
 }
 
 size_t index_find_offset(const struct index *index, int32_t partition, int64_t offset)
@@ -138,20 +241,32 @@ size_t index_find_offset(const struct index *index, int32_t partition, int64_t o
 
 size_t index_partition_size(const struct index *index, int32_t partition)
 {
-    return partition_of(index, partition)->ordinals.count;
+    const struct index_partition *found = partition_of(index, partition);
+    return (size_t)found->ordinals.count + (found->held ? found->held->batches.count : 0);
 }
 
 struct hot_batch *index_partition_at(const struct index *index, int32_t partition, size_t place)
 {
-    const uint32_t *ordinal =
-        queue_at(&partition_of(index, partition)->ordinals, place, sizeof *ordinal);
+    const struct index_partition *found = partition_of(index, partition);
+    if (place >= found->ordinals.count)
+        return held_at(found->held, place - found->ordinals.count);
+    const uint32_t *ordinal = queue_at(&found->ordinals, place, sizeof *ordinal);
     return index_at(index, *ordinal - index->first_ordinal);
 }
 
-struct log_span index_offsets(const struct index *index, int32_t partition)
+struct log_offsets index_offsets(const struct index *index, int32_t partition)
 {
-    int64_t end = partition_of(index, partition)->end;
-    if (index_partition_size(index, partition) == 0)
-        return (struct log_span){end, end};
-    return (struct log_span){index_partition_at(index, partition, 0)->entry.offset, end};
+    const struct index_partition *found = partition_of(index, partition);
+    struct log_offsets offsets = {stable_offset(found), stable_offset(found), found->end};
+    if (found->ordinals.count > 0)
+        offsets.begin = index_partition_at(index, partition, 0)->entry.offset;
+    return offsets;
+}
+
+const struct log_transaction *index_find_transaction(const struct index *index, int32_t partition,
+                                                     int64_t producer_id)
+{
+    const struct held *held =
+        has_partition(index, partition) ? partition_of(index, partition)->held : NULL;
+    return held ? open_find(&held->open, producer_id) : NULL;
 }

@@ -10,8 +10,12 @@
  */
 #define LOG_SEGMENTS_MAX 256
 
+/* Even markers and states wait at these, which only a keeper or tiering that is stuck lets come. */
+#define LOG_URGENT_SEGMENTS_MAX (LOG_SEGMENTS_MAX + 64)
+#define LOG_URGENT_BATCHES_MAX (LOG_HOT_BATCHES_MAX + 2 * LOG_HELD_BATCHES_MAX)
+
 /* Appends leave free a sixteenth of the disk, for the metadata, and as much as is hot, for tiering
- * to write; but neither part is more than this. */
+ * to write; but neither part is more than this. Markers and states leave only half of the first. */
 #define LOG_RESERVE_PART_BYTES_MAX (256 * MIB)
 
 struct log_topic {
@@ -24,7 +28,7 @@ struct log_topic {
     bool dropped;
 
     /* The WAL thread's. */
-    int64_t staged_records; /* in the commit that is under way */
+    int64_t staged_records; /* that the commit which is under way makes stable */
     uint64_t visited;       /* the last pass over batches that met it */
 };
 
@@ -62,6 +66,7 @@ struct log {
     struct states states;
     struct wal_position applied; /* the end of the last commit that those reflect */
     struct list queue;           /* of appends */
+    size_t urgent_count;         /* those of them that have only markers and states */
     pthread_cond_t wal_wake;
     pthread_cond_t keeper_wake;
     bool running;
@@ -76,15 +81,28 @@ struct log {
     struct wal wal; /* has its own lock */
 };
 
-/* ---- log.c. All but the first need the lock. ---- */
+static inline void log_batch_reset(struct log_batch *batch)
+{
+    batch->base_offset = -1;
+    batch->append_time_ms = -1;
+    batch->refusal = ERROR_NONE;
+}
+
+/* ---- pressure.c. All but the first need the lock. ---- */
 
 MUST_USE bool log_measure_disk(struct log *log, struct error *err);
 
 /* The free bytes beyond the reserve. */
 uint64_t log_disk_room(const struct log *log);
+uint64_t log_urgent_disk_room(const struct log *log);
 
 bool log_must_throttle(struct log *log);
+bool log_must_throttle_urgent(struct log *log);
+bool log_holds_too_much(const struct log *log, struct index_total held);
 bool log_wants_tiering(const struct log *log);
+
+/* ---- log.c. This needs the lock. ---- */
+
 void log_wake_keeper(struct log *log);
 
 /* ---- recover.c ---- */

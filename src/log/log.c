@@ -4,6 +4,20 @@
 
 #define PRODUCER_ID_BLOCK 1000
 
+/* The producer's open transaction, or NULL. */
+static const struct log_transaction *find_transaction(const struct log *log,
+                                                      struct producer_key key)
+{
+    const struct log_topic *topic = map_get(&log->topics, MAP_KEY(key.topic_id));
+    return topic ? index_find_transaction(&topic->index, (int32_t)key.partition, key.producer_id)
+                 : NULL;
+}
+
+static bool is_in_transaction(const struct producers *producers, struct producer_key key)
+{
+    return find_transaction(CONTAINER_OF(producers, struct log, producers), key) != NULL;
+}
+
 bool log_open(const struct log_options *options, struct log **out, struct error *err)
 {
     *out = NULL;
@@ -25,7 +39,8 @@ bool log_open(const struct log_options *options, struct log **out, struct error 
     pthread_cond_init(&log->wal_wake, NULL);
     pthread_cond_init(&log->keeper_wake, NULL);
     producers_init(&log->producers,
-                   options->producers_max > 0 ? options->producers_max : LOG_PRODUCERS_MAX);
+                   options->producers_max > 0 ? options->producers_max : LOG_PRODUCERS_MAX,
+                   is_in_transaction);
     states_init(&log->states);
     list_init(&log->queue);
     *out = log;
@@ -96,17 +111,17 @@ void log_wake_keeper(struct log *log)
     pthread_cond_signal(&log->keeper_wake);
 }
 
-static void trim(struct log_topic *topic, int64_t sequence)
+static void announce_room(struct log *log)
 {
-    index_trim(&topic->index, sequence);
-    log_wake_keeper(topic->log);
-    pthread_cond_signal(&topic->log->wal_wake);
+    log_wake_keeper(log);
+    pthread_cond_signal(&log->wal_wake);
 }
 
 void log_trim(struct log_topic *topic, int64_t sequence)
 {
     pthread_mutex_lock(&topic->log->lock);
-    trim(topic, sequence);
+    index_trim(&topic->index, sequence);
+    announce_room(topic->log);
     pthread_mutex_unlock(&topic->log->lock);
 }
 
@@ -115,7 +130,8 @@ void log_drop_topic(struct log_topic *topic)
     pthread_mutex_lock(&topic->log->lock);
     topic->dropped = true;
     map_remove(&topic->log->topics, MAP_KEY(topic->id));
-    trim(topic, INT64_MAX);
+    index_clear(&topic->index);
+    announce_room(topic->log);
     pthread_mutex_unlock(&topic->log->lock);
 }
 
@@ -125,7 +141,7 @@ void log_free_topic(struct log_topic *topic)
         return;
     struct log *log = topic->log;
     pthread_mutex_lock(&log->lock);
-    ASSERT(!log->running || topic->index.batches.count == 0);
+    ASSERT(!log->running || (topic->index.batches.count == 0 && list_empty(&topic->index.held)));
     map_remove(&log->topics, MAP_KEY(topic->id));
     pthread_mutex_unlock(&log->lock);
     index_free(&topic->index);
@@ -134,17 +150,20 @@ void log_free_topic(struct log_topic *topic)
 
 void log_append(struct log *log, struct log_append *append)
 {
+    append->is_urgent = append->batch_count + append->state_count > 0;
     for (size_t i = 0; i < append->batch_count; i++) {
-        append->batches[i].base_offset = -1;
-        append->batches[i].refusal = ERROR_NONE;
+        log_batch_reset(&append->batches[i]);
+        if (!(batch_header(append->batches[i].bytes).attributes & BATCH_CONTROL))
+            append->is_urgent = false;
     }
     append->queued_ms = clock_steady_ms(log->options.clock);
     pthread_mutex_lock(&log->lock);
     bool running = log->running;
     if (running) {
-        if (list_empty(&log->queue))
+        if (list_empty(&log->queue) || append->is_urgent)
             pthread_cond_signal(&log->wal_wake);
         list_append(&log->queue, &append->link);
+        log->urgent_count += append->is_urgent;
     }
     pthread_mutex_unlock(&log->lock);
     if (!running) {
@@ -194,68 +213,38 @@ bool log_new_producer_id(struct log *log, int64_t *out, struct error *err)
     return ok;
 }
 
-bool log_measure_disk(struct log *log, struct error *err)
+void log_visit_producers(struct log *log, log_producer_visitor *visit, void *context)
 {
-    struct fs_space disk;
-    if (!fs_space(log->options.fs, log->options.dir, &disk, err))
-        return false;
+    int64_t now_ms = clock_wall_ms(log->options.clock);
+    size_t cursor = 0;
+    struct producer_key key;
     pthread_mutex_lock(&log->lock);
-    log->disk = disk;
+    for (const struct producer_state *state;
+         (state = producers_next(&log->producers, &cursor, now_ms, &key));) {
+        const struct log_transaction *transaction = find_transaction(log, key);
+        struct log_producer producer = {
+            .topic_id = key.topic_id,
+            .partition = (int32_t)key.partition,
+            .id = key.producer_id,
+            .epoch = state->epoch,
+            .last_sequence = producer_last_sequence(state),
+            .last_timestamp_ms = state->last_timestamp_ms,
+            .coordinator_epoch = state->coordinator_epoch,
+            .transaction_offset = transaction ? transaction->first_offset : -1,
+        };
+        visit(context, &producer);
+    }
     pthread_mutex_unlock(&log->lock);
-    return true;
 }
 
-static uint64_t tiering_reserve(const struct log *log)
+void log_list_transactions(struct log_topic *topic, log_transactions *out)
 {
-    return MIN(log->hot.bytes, LOG_RESERVE_PART_BYTES_MAX);
-}
-
-uint64_t log_disk_room(const struct log *log)
-{
-    uint64_t reserve =
-        MIN(log->disk.total_bytes / 16, LOG_RESERVE_PART_BYTES_MAX) + tiering_reserve(log);
-    return log->disk.free_bytes > reserve ? log->disk.free_bytes - reserve : 0;
-}
-
-bool log_measure_room(struct log *log, uint64_t *bytes, struct error *err)
-{
-    bool ok = log_measure_disk(log, err);
-    pthread_mutex_lock(&log->lock);
-    *bytes = log_disk_room(log);
-    pthread_mutex_unlock(&log->lock);
-    return ok;
-}
-
-static uint64_t hot_cost(const struct log *log)
-{
-    return log->hot.bytes + log->hot.batches * INDEX_BYTES_PER_BATCH;
-}
-
-bool log_must_throttle(struct log *log)
-{
-    return hot_cost(log) > log->options.hot_bytes_max || log->hot.batches >= LOG_HOT_BATCHES_MAX ||
-           wal_usage(&log->wal).segment_count >= LOG_SEGMENTS_MAX;
-}
-
-/* Well before any limit, so that appends seldom meet one. */
-bool log_wants_tiering(const struct log *log)
-{
-    return log->throttling || hot_cost(log) > log->options.hot_bytes_max / 2 ||
-           log->hot.batches > LOG_HOT_BATCHES_MAX / 2 ||
-           log_disk_room(log) < 2 * tiering_reserve(log) ||
-           (log->fault.code == ERROR_NO_SPACE && log->hot.batches > 0);
-}
-
-void log_status(struct log *log, struct log_status *out)
-{
-    struct wal_usage usage = wal_usage(&log->wal);
-    pthread_mutex_lock(&log->lock);
-    *out = (struct log_status){
-        .hot_bytes = log->hot.bytes,
-        .wal_bytes = usage.segment_bytes + usage.spare_bytes,
-        .wants_tiering = log_wants_tiering(log),
-        .throttling = log->throttling,
-        .fault = log->fault,
-    };
-    pthread_mutex_unlock(&log->lock);
+    pthread_mutex_lock(&topic->log->lock);
+    const struct list *head = &topic->index.held;
+    for (struct list *link = head->next; link != head; link = link->next) {
+        const log_transactions *open = &held_of(link)->open;
+        for (size_t i = 0; i < open->count; i++)
+            VEC_PUSH(out, open->items[i]);
+    }
+    pthread_mutex_unlock(&topic->log->lock);
 }

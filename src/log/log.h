@@ -140,6 +140,7 @@ struct log_append {
     /* The log's. */
     struct list link;
     int64_t queued_ms;
+    bool is_urgent;
 };
 
 /* Appends take effect, and are answered, in the order of these calls. Before log_recover() and
@@ -205,6 +206,9 @@ struct log_offsets {
 };
 
 struct log_offsets log_offsets(struct log_topic *topic, int32_t partition);
+
+/* The stored size of those records. It takes a step for each batch. */
+uint64_t log_partition_bytes(struct log_topic *topic, int32_t partition);
 
 /* What is stable and hot. */
 struct log_backlog {

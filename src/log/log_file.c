@@ -3,7 +3,9 @@
  * reads only the contents, and a batch is verified when it is read.
  *
  * A topic with much to move gets files of its own, so that it can free them when it is tiered. The
- * others share one, so that a thousand trickles do not cost a thousand syncs. */
+ * others share one, so that a thousand trickles do not cost a thousand syncs. Either way a
+ * topic's batches stay in the order in which they were appended, which recovery relies on, and
+ * which is not the order of their sequences. */
 #include "log/internal.h"
 
 #include <inttypes.h>
@@ -21,8 +23,11 @@ struct moved_batch {
     struct hot_batch batch;
 };
 
+typedef VEC(struct moved_batch) moved_batches;
+
+/* What goes into one file. */
 struct move {
-    VEC(struct moved_batch) batches;
+    moved_batches batches;
     size_t body_size;
 };
 
@@ -31,39 +36,37 @@ static char *key_of(uint64_t number)
     return mem_format(KEY_PREFIX "%016" PRIu64 ".log", number);
 }
 
-/* Returns the bytes that it added. */
-static size_t add_topic(struct move *move, const struct log_topic *topic,
-                        const struct holder *segment)
+static void collect_queue(const struct log_topic *topic, const struct queue *batches,
+                          const struct holder *segment, moved_batches *out)
 {
-    const struct index *index = &topic->index;
-    size_t before = move->body_size;
-    for (size_t place = index_find_generation(index, segment->number);
-         place < index->batches.count && move->body_size < FILE_BYTES; place++) {
-        const struct hot_batch *batch = index_at(index, place);
-        if (batch->holder != segment)
-            break;
-        VEC_PUSH(&move->batches, (struct moved_batch){topic->id, *batch});
-        move->body_size += batch->size;
+    for (size_t place = 0; place < batches->count; place++) {
+        const struct hot_batch *batch = queue_at(batches, place, sizeof *batch);
+        if (batch->holder == segment)
+            VEC_PUSH(out, (struct moved_batch){topic->id, *batch});
     }
-    return move->body_size - before;
 }
 
-static void choose_batches(struct log *log, const struct holder *segment, struct move *move)
+static int compare_moved(const void *left, const void *right)
 {
-    move->batches.count = 0;
-    move->body_size = 0;
+    const struct moved_batch *a = left;
+    const struct moved_batch *b = right;
+    return a->topic_id != b->topic_id ? COMPARE(a->topic_id, b->topic_id)
+                                      : COMPARE(a->batch.position, b->batch.position);
+}
+
+/* The segment's hot batches, by topic and then as they lie. */
+static void collect(struct log *log, const struct holder *segment, moved_batches *out)
+{
     size_t cursor = 0;
     pthread_mutex_lock(&log->lock);
     for (const struct log_topic *topic; (topic = map_next(&log->topics, &cursor));) {
-        size_t others = move->batches.count;
-        size_t size = add_topic(move, topic, segment);
-        if (size >= SHARING_BYTES) {
-            VEC_REMOVE(&move->batches, 0, others);
-            move->body_size = size;
-            break;
-        }
+        const struct index *index = &topic->index;
+        collect_queue(topic, &index->batches, segment, out);
+        for (struct list *link = index->held.next; link != &index->held; link = link->next)
+            collect_queue(topic, &held_of(link)->batches, segment, out);
     }
     pthread_mutex_unlock(&log->lock);
+    VEC_SORT(out, compare_moved);
 }
 
 static bool encode(struct log *log, const struct move *move, struct buf *out, struct error *err)
@@ -99,18 +102,22 @@ static void relocate(struct log *log, const struct move *move, struct holder *fi
     for (size_t i = 0; i < move->batches.count; i++) {
         const struct moved_batch *moved = &move->batches.items[i];
         const struct log_topic *topic = map_get(&log->topics, MAP_KEY(moved->topic_id));
-        const struct index *index = topic ? &topic->index : NULL;
-        int64_t sequence = moved->batch.entry.sequence;
-        if (index && index->batches.count > 0 && index_at(index, 0)->entry.sequence <= sequence)
-            index_relocate(index_at(index, index_find_sequence(index, sequence)), file,
+        const struct log_entry *entry = &moved->batch.entry;
+        if (topic && index_offsets(&topic->index, entry->partition).begin <= entry->offset) {
+            size_t place = index_find_offset(&topic->index, entry->partition, entry->offset);
+            index_relocate(index_partition_at(&topic->index, entry->partition, place), file,
                            (uint32_t)position);
+        }
         position += moved->batch.size;
     }
     pthread_mutex_unlock(&log->lock);
 }
 
-static bool write_file(struct log *log, const struct move *move, struct error *err)
+/* Empties `move`. */
+static bool write_file(struct log *log, struct move *move, struct error *err)
 {
+    if (move->batches.count == 0)
+        return true;
     struct holder *file = holder_new(log->next_file_number, key_of(log->next_file_number), NULL);
     struct buf bytes = {0};
     bool ok = encode(log, move, &bytes, err) &&
@@ -120,21 +127,44 @@ static bool write_file(struct log *log, const struct move *move, struct error *e
     /* Even a put that failed may have left the object. With nothing hot, it is soon deleted. */
     VEC_PUSH(&log->files, (struct log_file){file, ok ? LOG_FILE_NEW : LOG_FILE_UNLISTED});
     log->next_file_number++;
+    move->batches.count = 0;
+    move->body_size = 0;
     buf_free(&bytes);
+    return ok;
+}
+
+/* Moves the topic whose batches begin at `*next`. What goes to `shared` may be left there. */
+static bool move_topic(struct log *log, const moved_batches *all, size_t *next, struct move *shared,
+                       struct error *err)
+{
+    size_t end = *next;
+    size_t size = 0;
+    while (end < all->count && all->items[end].topic_id == all->items[*next].topic_id)
+        size += all->items[end++].batch.size;
+    struct move own = {0};
+    struct move *move = size < SHARING_BYTES ? shared : &own;
+    bool ok = true;
+    for (; ok && *next < end; ++*next) {
+        VEC_PUSH(&move->batches, all->items[*next]);
+        move->body_size += all->items[*next].batch.size;
+        ok = move->body_size < FILE_BYTES || write_file(log, move, err);
+    }
+    ok = ok && write_file(log, &own, err);
+    VEC_FREE(&own.batches);
     return ok;
 }
 
 bool log_files_move(struct log *log, struct holder *segment, struct error *err)
 {
-    struct move move = {0};
+    moved_batches all = {0};
+    struct move shared = {0};
+    collect(log, segment, &all);
     bool ok = true;
-    while (ok) {
-        choose_batches(log, segment, &move);
-        if (move.batches.count == 0)
-            break;
-        ok = write_file(log, &move, err);
-    }
-    VEC_FREE(&move.batches);
+    for (size_t next = 0; ok && next < all.count;)
+        ok = move_topic(log, &all, &next, &shared, err);
+    ok = ok && write_file(log, &shared, err);
+    VEC_FREE(&shared.batches);
+    VEC_FREE(&all);
     if (!ok)
         error_wrap(err, "moving hot records out of \"%s\"", segment->name);
     return ok;

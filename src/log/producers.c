@@ -4,6 +4,9 @@
 
 #include <inttypes.h>
 
+/* One put passes over no more pinned producers than this, so that it stays quick if all are. */
+#define PINNED_PASSED_MAX 8
+
 struct known_producer {
     struct list link;
     struct producer_key key;
@@ -21,9 +24,10 @@ static bool expired(const struct known_producer *known, int64_t now_ms)
     return known->state.last_append_ms <= now_ms - LOG_PRODUCER_EXPIRY_MS;
 }
 
-void producers_init(struct producers *producers, size_t count_max)
+void producers_init(struct producers *producers, size_t count_max,
+                    bool (*is_pinned)(const struct producers *, struct producer_key))
 {
-    *producers = (struct producers){.count_max = count_max};
+    *producers = (struct producers){.is_pinned = is_pinned, .count_max = count_max};
     list_init(&producers->by_turn);
 }
 
@@ -35,27 +39,32 @@ void producers_free(struct producers *producers)
     map_free(&producers->by_key);
 }
 
+static bool is_alive(const struct producers *producers, const struct known_producer *known,
+                     int64_t now_ms)
+{
+    return !expired(known, now_ms) || producers->is_pinned(producers, known->key);
+}
+
 const struct producer_state *producers_get(const struct producers *producers,
                                            struct producer_key key, int64_t now_ms)
 {
     const struct known_producer *known = map_get(&producers->by_key, MAP_KEY(key));
-    return known && !expired(known, now_ms) ? &known->state : NULL;
+    return known && is_alive(producers, known, now_ms) ? &known->state : NULL;
 }
 
-static void forget_oldest(struct producers *producers, int64_t now_ms)
+const struct producer_state *producers_next(const struct producers *producers, size_t *cursor,
+                                            int64_t now_ms, struct producer_key *key)
 {
-    for (struct list *link = producers->by_turn.next; link != &producers->by_turn;) {
-        struct known_producer *oldest = producer_of(link);
-        if (producers->by_key.count <= producers->count_max && !expired(oldest, now_ms))
-            return;
-        link = link->next;
-        list_remove(&oldest->link);
-        free(map_remove(&producers->by_key, MAP_KEY(oldest->key)));
+    for (const struct known_producer *known; (known = map_next(&producers->by_key, cursor));) {
+        *key = known->key;
+        if (is_alive(producers, known, now_ms))
+            return &known->state;
     }
+    return NULL;
 }
 
-void producers_put(struct producers *producers, struct producer_key key,
-                   struct producer_state state)
+static const struct known_producer *remember(struct producers *producers, struct producer_key key,
+                                             struct producer_state state)
 {
     struct known_producer *known = map_get(&producers->by_key, MAP_KEY(key));
     if (known) {
@@ -66,7 +75,29 @@ void producers_put(struct producers *producers, struct producer_key key,
     }
     *known = (struct known_producer){.key = key, .turn = ++producers->last_turn, .state = state};
     list_append(&producers->by_turn, &known->link);
-    forget_oldest(producers, state.last_append_ms);
+    return known;
+}
+
+void producers_put(struct producers *producers, struct producer_key key,
+                   struct producer_state state)
+{
+    const struct known_producer *newest = remember(producers, key, state);
+    struct list *link = producers->by_turn.next;
+    for (int passed = 0; link != &newest->link && passed < PINNED_PASSED_MAX;) {
+        struct known_producer *oldest = producer_of(link);
+        if (producers->by_key.count <= producers->count_max &&
+            !expired(oldest, state.last_append_ms))
+            return;
+        link = link->next;
+        if (producers->is_pinned(producers, oldest->key)) {
+            /* It takes a new turn, since a checkpoint forgets all that precede the oldest. */
+            remember(producers, oldest->key, oldest->state);
+            passed++;
+        } else {
+            list_remove(&oldest->link);
+            free(map_remove(&producers->by_key, MAP_KEY(oldest->key)));
+        }
+    }
 }
 
 bool producers_load(struct producers *producers, const struct checkpoint *checkpoint,
@@ -79,7 +110,7 @@ bool producers_load(struct producers *producers, const struct checkpoint *checkp
             return FAIL(err, ERROR_CORRUPT, "the saved state of producer %" PRId64 " is damaged",
                         saved->key.producer_id);
         producers->last_turn = saved->turn - 1;
-        producers_put(producers, saved->key, state);
+        remember(producers, saved->key, state); /* which are pinned is not known yet */
     }
     producers->saved_turn = producers->last_turn;
     return true;

@@ -8,6 +8,9 @@
 #include "meta/log_checkpoint.h"
 
 struct producers {
+    /* Whether it has a transaction open on the partition, and so must not be forgotten. */
+    bool (*is_pinned)(const struct producers *producers, struct producer_key key);
+
     struct map by_key;
     struct list by_turn;
     size_t count_max;
@@ -15,12 +18,17 @@ struct producers {
     int64_t saved_turn; /* later turns are not in a checkpoint yet */
 };
 
-void producers_init(struct producers *producers, size_t count_max);
+void producers_init(struct producers *producers, size_t count_max,
+                    bool (*is_pinned)(const struct producers *, struct producer_key));
 void producers_free(struct producers *producers);
 
 /* NULL if it is unknown or has expired. Valid until the next change. */
 const struct producer_state *producers_get(const struct producers *producers,
                                            struct producer_key key, int64_t now_ms);
+
+/* The next one that has not expired, or NULL at the end. Start `*cursor` at 0. */
+const struct producer_state *producers_next(const struct producers *producers, size_t *cursor,
+                                            int64_t now_ms, struct producer_key *key);
 
 /* May forget others. */
 void producers_put(struct producers *producers, struct producer_key key,

@@ -34,7 +34,7 @@ static void view_free(struct log_view *view)
 static bool verify(const struct hot_batch *batch, struct slice bytes, struct error *err)
 {
     if (batch_verify(bytes, err) && batch_header(bytes).base_offset == batch->entry.offset &&
-        load_be32(bytes.data + BATCH_AT_LEADER_EPOCH) == 0)
+        load_be32(bytes.data + BATCH_AT_LEADER_EPOCH) == BATCH_LEADER_EPOCH)
         return true;
     return FAIL(err, ERROR_CORRUPT, "the batch at byte %" PRIu32 " of \"%s\" is damaged",
                 batch->position, batch->holder->name);
@@ -62,6 +62,17 @@ static bool view_read(struct log_view *view, size_t first, size_t end, struct bu
     return ok;
 }
 
+static void note_aborted(const struct log_view *view, struct aborted_list *list)
+{
+    for (size_t i = 0; i < view->batches.count; i++) {
+        const struct hot_batch *batch = &view->batches.items[i];
+        if (batch->entry.role == LOG_ROLE_ABORTED)
+            aborted_note_batch(list, batch->producer_id, batch->entry.offset);
+        else if (batch->entry.role == LOG_ROLE_MARKER)
+            aborted_note_marker(list, batch->producer_id);
+    }
+}
+
 bool log_read(struct log_topic *topic, const struct log_read *read, struct buf *out,
               struct error *err)
 {
@@ -71,11 +82,14 @@ bool log_read(struct log_topic *topic, const struct log_read *read, struct buf *
     struct log_view view = {.reader.store = topic->log->options.store};
     size_t size = 0;
     pthread_mutex_lock(&topic->log->lock);
-    struct log_span hot = index_offsets(index, partition);
+    struct log_offsets hot = index_offsets(index, partition);
     bool is_hot = offset >= hot.begin && offset <= hot.end;
+    bool is_committed = read->isolation == LOG_READ_COMMITTED;
     for (size_t place = index_find_offset(index, partition, offset);
          is_hot && place < index_partition_size(index, partition); place++) {
         const struct hot_batch *batch = index_partition_at(index, partition, place);
+        if (is_committed && batch->entry.offset >= hot.stable)
+            break;
         if (size + batch->size > read->bytes_max && !(read->at_least_one && size == 0))
             break;
         size += batch->size;
@@ -89,6 +103,8 @@ bool log_read(struct log_topic *topic, const struct log_read *read, struct buf *
     if (size > 0)
         buf_reserve(out, size);
     bool ok = view_read(&view, 0, view.batches.count, out, err);
+    if (ok && is_committed && read->aborted)
+        note_aborted(&view, read->aborted);
     view_free(&view);
     return ok;
 }
@@ -132,9 +148,19 @@ void log_view_close(struct log_view *view)
 struct log_offsets log_offsets(struct log_topic *topic, int32_t partition)
 {
     pthread_mutex_lock(&topic->log->lock);
-    struct log_span offsets = index_offsets(&topic->index, partition);
+    struct log_offsets offsets = index_offsets(&topic->index, partition);
     pthread_mutex_unlock(&topic->log->lock);
-    return (struct log_offsets){offsets.begin, offsets.end, offsets.end};
+    return offsets;
+}
+
+uint64_t log_partition_bytes(struct log_topic *topic, int32_t partition)
+{
+    uint64_t bytes = 0;
+    pthread_mutex_lock(&topic->log->lock);
+    for (size_t i = 0; i < index_partition_size(&topic->index, partition); i++)
+        bytes += index_partition_at(&topic->index, partition, i)->size;
+    pthread_mutex_unlock(&topic->log->lock);
+    return bytes;
 }
 
 struct log_backlog log_backlog(struct log_topic *topic)

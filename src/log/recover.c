@@ -1,5 +1,9 @@
 /* Start-up: the checkpoint, then the log files that it lists, then the WAL. Each topic takes the
- * batches that continue it and skips those that it has, cold or from a log file. */
+ * batches that continue it and skips those that it has, cold or from a log file.
+ *
+ * A marker comes after the batches that it aborts or releases, and goes cold no sooner than they
+ * do. So the items that are left give the same sequences, roles and open transactions as before,
+ * wherever tiering stopped. */
 #include "base/random.h"
 #include "base/thread.h"
 #include "log/internal.h"
@@ -10,26 +14,30 @@ static void apply_producer(struct log *log, const struct frame *frame,
                            const struct frame_item *item)
 {
     const struct hot_batch *batch = &item->batch;
-    struct batch_header header =
-        batch_header(slice_of(frame->bytes + (batch->position - frame->position), batch->size));
+    struct slice bytes = slice_of(frame->bytes + (batch->position - frame->position), batch->size);
+    struct batch_header header = batch_header(bytes);
     if (header.producer.id < 0)
         return;
+    header.max_timestamp_ms = batch->max_timestamp_ms;
     struct producer_key key = {item->topic_id, batch->entry.partition, header.producer.id};
     const struct producer_state *state = producers_get(&log->producers, key, batch->append_ms);
-    producers_put(&log->producers, key, producer_advance(state, &header, batch->append_ms));
+    struct batch_marker marker;
+    bool is_marker = kind_is_marker(batch->kind) && batch_read_marker(bytes, &marker);
+    producers_put(&log->producers, key,
+                  is_marker ? producer_end_transaction(state, &marker, batch->append_ms)
+                            : producer_advance(state, &header, batch->append_ms));
 }
 
 static bool apply_batch(struct log_topic *topic, const struct hot_batch *batch, struct error *err)
 {
-    const struct log_entry *entry = &batch->entry;
-    if (entry->sequence <= topic->index.end_sequence - entry->record_count)
+    if (index_has_passed(&topic->index, batch))
         return true;
-    if (!index_continues(&topic->index, entry))
+    if (!index_continues(&topic->index, batch))
         return FAIL(err, ERROR_CORRUPT,
                     "topic %" PRId64 " ends at sequence %" PRId64 ", which offset %" PRId64
-                    " of partition %d, at sequence %" PRId64 ", does not continue",
-                    topic->id, topic->index.end_sequence, entry->offset, entry->partition,
-                    entry->sequence);
+                    " of partition %d, up to sequence %" PRId64 ", does not continue",
+                    topic->id, topic->index.end_sequence, batch->entry.offset,
+                    batch->entry.partition, batch->sequence_after);
     index_add(&topic->index, batch);
     return true;
 }
@@ -46,10 +54,10 @@ bool log_apply_frame(struct log *log, const struct frame *frame, struct error *e
             continue;
         }
         struct log_topic *topic = map_get(&log->topics, MAP_KEY(item.topic_id));
+        if (topic && is_news) /* first, while a marker's transaction still pins its producer */
+            apply_producer(log, frame, &item);
         if (topic && !apply_batch(topic, &item.batch, err))
             return false;
-        if (topic && is_news)
-            apply_producer(log, frame, &item);
     }
     if (is_news)
         log->applied = end;

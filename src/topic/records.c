@@ -1,5 +1,6 @@
 /* Writing a topic's records, and reading them from the log or from the table, whichever has them.
  * The boundary only moves up, and a record is in the table before it leaves the log. */
+#include "base/clock.h"
 #include "format/batch/reader.h"
 #include "topic/state.h"
 
@@ -11,13 +12,37 @@ static bool check_partition(struct topic *topic, int32_t partition, struct error
                  partition));
 }
 
+static struct topic_intake intake_of(struct topic *topic)
+{
+    pthread_mutex_lock(&topic->lock);
+    struct topic_intake intake = topic->intake;
+    pthread_mutex_unlock(&topic->lock);
+    return intake;
+}
+
+static struct batch_rules rules_of(const struct topic *topic, const struct topic_intake *intake)
+{
+    struct batch_rules rules = {intake->needs_keys, INT64_MIN, INT64_MAX};
+    if (intake->takes_append_time)
+        return rules;
+    int64_t now_ms = clock_wall_ms(topic->topics->options.log.clock);
+    if (intake->before_ms_max < INT64_MAX)
+        rules.earliest_ms = now_ms - intake->before_ms_max;
+    if (intake->after_ms_max < INT64_MAX - now_ms)
+        rules.latest_ms = now_ms + intake->after_ms_max;
+    return rules;
+}
+
 bool topic_prepare_batch(struct topic *topic, int32_t partition, struct slice bytes,
                          size_t plain_bytes_max, struct log_batch *out, struct batch_faults *faults,
                          struct error *err)
 {
+    if (faults)
+        faults->count = 0;
     if (!check_partition(topic, partition, err))
         return false;
-    size_t bytes_max = atomic_load(&topic->batch_bytes_max);
+    struct topic_intake intake = intake_of(topic);
+    size_t bytes_max = intake.batch_bytes_max;
     if (bytes.size > bytes_max) {
         error_set(err, ERROR_TOO_LARGE, "a batch of %zu bytes is larger than topic %s takes, %zu",
                   bytes.size, topic->identity.name, bytes_max);
@@ -25,7 +50,7 @@ bool topic_prepare_batch(struct topic *topic, int32_t partition, struct slice by
         return false;
     }
     struct batch_summary summary;
-    struct batch_rules rules = {.earliest_ms = INT64_MIN, .latest_ms = INT64_MAX};
+    struct batch_rules rules = rules_of(topic, &intake);
     if (!batch_validate(bytes, plain_bytes_max, &summary, err) ||
         !batch_check_rules(bytes, &summary, &rules, faults, err))
         return false;
@@ -35,7 +60,7 @@ bool topic_prepare_batch(struct topic *topic, int32_t partition, struct slice by
         .bytes = bytes,
         .plain_size = summary.plain_size,
         .max_timestamp_ms = summary.max_timestamp_ms,
-        .base_offset = -1,
+        .takes_append_time = intake.takes_append_time,
     };
     return true;
 }
@@ -51,9 +76,19 @@ void topic_prepare_marker(struct topic *topic, int32_t partition, const struct b
         .bytes = arena_copy(arena, buf_slice(&bytes)),
         .plain_size = BATCH_MARKER_BYTES - BATCH_HEADER_BYTES,
         .max_timestamp_ms = marker->timestamp_ms,
-        .base_offset = -1,
+        .takes_append_time = intake_of(topic).takes_append_time,
     };
     buf_free(&bytes);
+}
+
+void topic_list_transactions(struct topic *topic, log_transactions *out)
+{
+    log_list_transactions(table_log(topic->table), out);
+}
+
+void topics_visit_producers(struct topics *topics, log_producer_visitor *visit, void *context)
+{
+    log_visit_producers(topics->log, visit, context);
 }
 
 void topics_append(struct topics *topics, struct log_append *append)

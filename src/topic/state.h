@@ -24,6 +24,15 @@ struct topics {
     struct map by_folder;
 };
 
+/* What its settings ask of produced batches. */
+struct topic_intake {
+    size_t batch_bytes_max;
+    bool needs_keys;
+    bool takes_append_time;
+    int64_t before_ms_max;
+    int64_t after_ms_max;
+};
+
 struct topic {
     struct topics *topics;
     atomic_size_t holders;
@@ -34,10 +43,10 @@ struct topic {
     _Atomic int32_t partition_count;
     struct table *table;
     atomic_bool deleted;
-    atomic_size_t batch_bytes_max;
 
     pthread_mutex_t lock;
     struct settings settings;
+    struct topic_intake intake;
     struct list watches;
 };
 

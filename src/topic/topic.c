@@ -1,6 +1,7 @@
 /* One topic: its life, its settings, its watchers, and the calls that its table answers. */
 #include "topic/topic.h"
 
+#include "policy/retention.h"
 #include "store/store.h"
 #include "topic/state.h"
 #include "topic/table_name.h"
@@ -77,9 +78,16 @@ void topic_settings(struct topic *topic, struct settings *out)
 
 void topic_set_settings(struct topic *topic, struct settings *settings)
 {
-    atomic_store(&topic->batch_bytes_max,
-                 (size_t)settings_number(settings, SETTING_MAX_MESSAGE_BYTES));
+    struct topic_intake intake = {
+        .batch_bytes_max = (size_t)settings_number(settings, SETTING_MAX_MESSAGE_BYTES),
+        .needs_keys = retention_of(settings).compacts,
+        .takes_append_time =
+            strcmp(settings_text(settings, SETTING_TIMESTAMP_TYPE), "LogAppendTime") == 0,
+        .before_ms_max = settings_number(settings, SETTING_TIMESTAMP_BEFORE_MS_MAX),
+        .after_ms_max = settings_number(settings, SETTING_TIMESTAMP_AFTER_MS_MAX),
+    };
     pthread_mutex_lock(&topic->lock);
+    topic->intake = intake;
     settings_free(&topic->settings);
     topic->settings = *settings;
     pthread_mutex_unlock(&topic->lock);

@@ -127,18 +127,3 @@ void batch_builder_finish(struct batch_builder *builder, struct batch_producer p
     write_header(builder, producer, attributes);
     builder->record_count = 0;
 }
-
-void batch_put_empty(struct buf *out, int64_t base_offset, int64_t last_offset)
-{
-    ASSERT(last_offset >= base_offset && last_offset - base_offset <= INT32_MAX);
-    struct batch_builder builder = {
-        .out = out,
-        .start = out->size,
-        .base_offset = base_offset,
-        .last_offset = last_offset,
-        .base_timestamp_ms = -1,
-        .max_timestamp_ms = -1,
-    };
-    buf_extend(out, BATCH_HEADER_BYTES);
-    write_header(&builder, BATCH_NO_PRODUCER, BATCH_CODEC_NONE);
-}

@@ -32,7 +32,3 @@ void batch_builder_add(struct batch_builder *builder, const struct record *recor
  * consumers see the batch's largest timestamp on all of its records. */
 void batch_builder_finish(struct batch_builder *builder, struct batch_producer producer,
                           unsigned attributes);
-
-/* Appends a batch with no record, which takes a consumer past `last_offset`. That is at most
- * INT32_MAX beyond `base_offset`. */
-void batch_put_empty(struct buf *out, int64_t base_offset, int64_t last_offset);

@@ -159,7 +159,8 @@ static void check_batches(struct request *request, bool quickly)
             refuse(produce, slot.result, KAFKA_UNSUPPORTED_COMPRESSION_TYPE, &err);
         } else if (slot.records.size >= BATCH_HEADER_BYTES &&
                    (batch_header(slot.records).attributes & BATCH_TRANSACTIONAL)) {
-            refuse(produce, slot.result, KAFKA_INVALID_RECORD, NULL);
+            error_set(&err, ERROR_UNSUPPORTED, "transactional batches are not supported");
+            refuse(produce, slot.result, KAFKA_INVALID_RECORD, &err);
         } else if (!quickly && question->acks != 0 && request_hurried(request)) {
             refuse(produce, slot.result, KAFKA_STORAGE_ERROR, NULL);
         } else if (!check_batch(produce, slot, quickly)) {

@@ -5,27 +5,8 @@
 #define SMALL ((struct rig_batch){.value_size = 100})
 #define LARGE ((struct rig_batch){.value_size = 1000})
 
-#define assert_produced(rig, batch, expected_code, expected_offset) \
-    do { \
-        struct rig_outcome outcome = rig_produce(rig, batch); \
-        assert_int_equal(outcome.code, expected_code); \
-        assert_int_equal(outcome.offset, expected_offset); \
-    } while (0)
-
 #define SENT_BY(id, epoch, sequence) \
     ((struct rig_batch){.producer = &(struct batch_producer){id, epoch, sequence}})
-
-static int set_up(void **state)
-{
-    *state = rig_new(1);
-    return 0;
-}
-
-static int tear_down(void **state)
-{
-    rig_free(*state);
-    return 0;
-}
 
 static void produce_many(struct rig *rig, struct rig_batch batch, int count)
 {
@@ -336,25 +317,23 @@ static void a_failed_sync_ends_writing_until_a_restart(void **state)
     assert_int_equal(count_readable(rig, 0), acknowledged + 1);
 }
 
-#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(waiting_appends_share_one_sync_and_keep_their_order),
-        TEST(a_refused_batch_drops_the_states_but_not_the_other_batches),
-        TEST(producers_are_forgotten_by_age_and_by_number),
-        TEST(producer_ids_are_never_given_twice),
-        TEST(a_slow_topic_does_not_pin_the_wal),
-        TEST(large_topics_move_to_files_of_their_own),
-        TEST(an_idle_log_gives_its_disk_back),
-        TEST(no_segment_goes_until_the_checkpoint_is_saved),
-        TEST(appends_wait_for_tiering),
-        TEST(appends_do_not_wait_for_ever),
-        TEST(stopping_answers_a_waiting_append),
-        TEST(a_filling_disk_keeps_room_to_tier_all_that_is_hot),
-        TEST(a_full_disk_refuses_appends_until_space_returns),
-        TEST(a_failed_sync_ends_writing_until_a_restart),
+        RIG_TEST(waiting_appends_share_one_sync_and_keep_their_order),
+        RIG_TEST(a_refused_batch_drops_the_states_but_not_the_other_batches),
+        RIG_TEST(producers_are_forgotten_by_age_and_by_number),
+        RIG_TEST(producer_ids_are_never_given_twice),
+        RIG_TEST(a_slow_topic_does_not_pin_the_wal),
+        RIG_TEST(large_topics_move_to_files_of_their_own),
+        RIG_TEST(an_idle_log_gives_its_disk_back),
+        RIG_TEST(no_segment_goes_until_the_checkpoint_is_saved),
+        RIG_TEST(appends_wait_for_tiering),
+        RIG_TEST(appends_do_not_wait_for_ever),
+        RIG_TEST(stopping_answers_a_waiting_append),
+        RIG_TEST(a_filling_disk_keeps_room_to_tier_all_that_is_hot),
+        RIG_TEST(a_full_disk_refuses_appends_until_space_returns),
+        RIG_TEST(a_failed_sync_ends_writing_until_a_restart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

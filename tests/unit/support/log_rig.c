@@ -56,6 +56,18 @@ void rig_free(struct rig *rig)
     free(rig);
 }
 
+int rig_set_up(void **state)
+{
+    *state = rig_new(1);
+    return 0;
+}
+
+int rig_tear_down(void **state)
+{
+    rig_free(*state);
+    return 0;
+}
+
 bool rig_try_start(struct rig *rig, struct error *err)
 {
     bool ok = store_open_directory(rig->fs, RIG_STORE, &rig->options.store, err) &&
@@ -113,7 +125,7 @@ void rig_tier(struct rig *rig, int topic)
     struct rig_topic *tiered = &rig->topics[topic];
     tiered->cold_sequence = log_backlog(tiered->handle).sequences.end;
     for (int32_t i = 0; i < RIG_PARTITIONS; i++)
-        tiered->cold_offsets[i] = log_offsets(tiered->handle, i).end;
+        tiered->cold_offsets[i] = log_offsets(tiered->handle, i).stable;
     log_trim(tiered->handle, tiered->cold_sequence);
 }
 
@@ -130,11 +142,32 @@ struct log_status rig_status(struct rig *rig)
     return status;
 }
 
+/* For the bytes that were just put in the append's next place. */
+static void add_bytes(struct rig_append *append, int topic, int32_t partition, int64_t timestamp_ms)
+{
+    size_t index = append->append.batch_count++;
+    append->topics[index] = topic;
+    append->batches[index] = (struct log_batch){
+        .partition = partition,
+        .bytes = buf_slice(&append->bytes[index]),
+        .plain_size = (uint32_t)(append->bytes[index].size - BATCH_HEADER_BYTES),
+        .max_timestamp_ms = timestamp_ms,
+    };
+}
+
+void rig_add_marker(struct rig_append *append, int topic, int32_t partition,
+                    struct batch_marker marker)
+{
+    assert_true(append->append.batch_count < RIG_BATCHES_MAX);
+    batch_put_marker(&append->bytes[append->append.batch_count], &marker);
+    add_bytes(append, topic, partition, marker.timestamp_ms);
+}
+
 void rig_add_batch(struct rig_append *append, struct rig_batch batch)
 {
     static atomic_uint_fast64_t batch_number;
     struct random random = {++batch_number};
-    size_t index = append->append.batch_count++;
+    size_t index = append->append.batch_count;
     assert_true(index < RIG_BATCHES_MAX);
     struct buf value = {0};
     while (value.size < batch.value_size)
@@ -147,15 +180,9 @@ void rig_add_batch(struct rig_append *append, struct rig_batch batch)
     for (; record.offset < MAX(batch.record_count, 1); record.offset++)
         batch_builder_add(&builder, &record);
     batch_builder_finish(&builder, batch.producer ? *batch.producer : BATCH_NO_PRODUCER,
-                         BATCH_CODEC_NONE);
+                         batch.is_transactional ? BATCH_TRANSACTIONAL : 0);
     buf_free(&value);
-    append->topics[index] = batch.topic;
-    append->batches[index] = (struct log_batch){
-        .partition = batch.partition,
-        .bytes = buf_slice(&append->bytes[index]),
-        .plain_size = (uint32_t)(append->bytes[index].size - BATCH_HEADER_BYTES),
-        .max_timestamp_ms = batch.timestamp_ms,
-    };
+    add_bytes(append, batch.topic, batch.partition, batch.timestamp_ms);
 }
 
 void rig_set_state(struct rig_append *append, const char *key, struct slice value)

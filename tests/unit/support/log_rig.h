@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "format/batch/batch.h"
+#include "format/batch/marker.h"
 #include "log/log.h"
 #include "support/memory_fs.h"
 
@@ -37,6 +37,11 @@ struct rig {
 struct rig *rig_new(uint64_t seed);
 void rig_free(struct rig *rig);
 
+/* A cmocka test whose state is such a rig. */
+#define RIG_TEST(name) cmocka_unit_test_setup_teardown(name, rig_set_up, rig_tear_down)
+int rig_set_up(void **state);
+int rig_tear_down(void **state);
+
 /* After a failure the rig is stopped. */
 MUST_USE bool rig_try_start(struct rig *rig, struct error *err);
 void rig_start(struct rig *rig);
@@ -48,7 +53,7 @@ void rig_kill(struct rig *rig);
 /* While it is set, the metadata refuses writes. */
 void rig_break_meta(struct rig *rig, bool broken);
 
-/* Makes all of the topic cold. */
+/* Makes all that is stable of the topic cold. */
 void rig_tier(struct rig *rig, int topic);
 void rig_reclaim(struct rig *rig);
 struct log_status rig_status(struct rig *rig);
@@ -71,10 +76,13 @@ struct rig_batch {
     size_t value_size;
     int64_t timestamp_ms;
     const struct batch_producer *producer; /* or NULL */
+    bool is_transactional;
 };
 
 /* The values differ from those of every other batch. */
 void rig_add_batch(struct rig_append *append, struct rig_batch batch);
+void rig_add_marker(struct rig_append *append, int topic, int32_t partition,
+                    struct batch_marker marker);
 void rig_set_state(struct rig_append *append, const char *key, struct slice value);
 
 /* An append can be sent again, even after a restart. */
@@ -88,6 +96,13 @@ struct rig_outcome {
 };
 
 struct rig_outcome rig_produce(struct rig *rig, struct rig_batch batch);
+
+#define assert_produced(rig, batch, expected_code, expected_offset) \
+    do { \
+        struct rig_outcome outcome = rig_produce(rig, batch); \
+        assert_int_equal(outcome.code, expected_code); \
+        assert_int_equal(outcome.offset, expected_offset); \
+    } while (0)
 
 /* Waits for the log's threads to bring it about, and fails the test if they never do. */
 #define assert_eventually(condition) \
