@@ -24,6 +24,7 @@ ROWS = [
     ["table"],
     ["topic"],
     ["group"],
+    ["transaction"],
     ["materialize", "source"],
     ["protocol"],
     ["server", "cli"],

@@ -22,6 +22,7 @@
 #include "protocol/metrics/metrics.h"
 #include "store/store.h"
 #include "topic/registry.h"
+#include "transaction/transactions.h"
 
 #include <malloc.h>
 #include <sched.h>
@@ -69,6 +70,7 @@ struct server {
     struct store *store;
     struct topics *topics;
     struct groups *groups;
+    struct transactions *transactions;
     struct broker *broker;
     struct http_server *http_server;
     struct admin_options admin;
@@ -165,11 +167,24 @@ static bool open_groups(struct server *server, struct error *err)
     return groups_open(&options, &server->groups, err);
 }
 
+static bool open_transactions(struct server *server, struct error *err)
+{
+    struct transactions_options options = {
+        .topics = server->topics,
+        .groups = server->groups,
+        .clock = clock_system(),
+        .timeout_ms_max = server->options->transaction_timeout_ms_max,
+        .expiry_ms = server->options->transactional_id_expiry_ms,
+    };
+    return transactions_open(&options, &server->transactions, err);
+}
+
 static bool open_kafka(struct server *server, struct error *err)
 {
     struct broker_options options = {
         .topics = server->topics,
         .groups = server->groups,
+        .transactions = server->transactions,
         .counts = &server->kafka_counts,
         .listen_fd = take_fd(&server->kafka),
         .advertise = server->options->advertise_kafka,
@@ -199,8 +214,8 @@ static bool open_http(struct server *server, struct error *err)
     catalog_add_routes(server->http_server, server->topics);
     gateway_add_routes(server->http_server, server->topics);
     admin_add_routes(server->http_server, &server->admin);
-    server->metrics =
-        (struct metrics_sources){server->topics, server->groups, &server->kafka_counts};
+    server->metrics = (struct metrics_sources){server->topics, server->groups, server->transactions,
+                                               &server->kafka_counts};
     metrics_add_routes(server->http_server, &server->metrics);
     return http_server_start(server->http_server, err);
 }
@@ -219,8 +234,8 @@ static bool open_server(struct server *server, struct error *err)
            check_address(options, options->http_address, &http, err) &&
            fs_lock_folder(fs_system(), options->data_dir, &server->lock, err) &&
            listen_on(&kafka, &server->kafka, err) && listen_on(&http, &server->http, err) &&
-           open_topics(server, err) && open_groups(server, err) && open_kafka(server, err) &&
-           open_http(server, err);
+           open_topics(server, err) && open_groups(server, err) && open_transactions(server, err) &&
+           open_kafka(server, err) && open_http(server, err);
 }
 
 static void close_server(struct server *server)
@@ -230,6 +245,7 @@ static void close_server(struct server *server)
     topics_stop(server->topics);
     if (server->http_server)
         http_server_close(server->http_server);
+    transactions_close(server->transactions);
     groups_close(server->groups);
     topics_close(server->topics);
     for (size_t id = 0; id < POOL_COUNT; id++)

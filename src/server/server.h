@@ -21,6 +21,9 @@ struct server_options {
     int32_t group_assigned_heartbeat_ms;
     int32_t offsets_retention_minutes;
 
+    int32_t transaction_timeout_ms_max;
+    int32_t transactional_id_expiry_ms;
+
     uint64_t wal_segment_bytes;
     uint64_t wal_bytes_max;
     uint64_t hot_bytes_max;

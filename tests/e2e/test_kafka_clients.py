@@ -121,10 +121,3 @@ def test_an_admin_client_creates_topics_and_hears_why_not(server):
         results["bad"].result(60)
     topics = admin.list_topics(timeout=60).topics
     assert {name: len(topic.partitions) for name, topic in topics.items()} == {"good": 4}
-
-
-def test_a_transactional_producer_fails_with_the_reason(server):
-    producer = Producer(client_config(server, transactional_id="t"))
-    with pytest.raises(KafkaException, match="does not support transactions") as refusal:
-        producer.init_transactions(60)
-    assert refusal.value.args[0].fatal()

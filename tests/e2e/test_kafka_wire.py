@@ -182,8 +182,8 @@ def test_init_producer_id(wire):
     answers = [wire.call("InitProducerId", version, transactional_id=None) for version in every]
     assert {(answer.error_code, answer.producer_epoch) for answer in answers} == {(0, 0)}
     assert len({answer.producer_id for answer in answers}) == len(answers)
-    refused = wire.call("InitProducerId", 4, transactional_id="t")
-    assert (refused.error_code, refused.producer_id) == (53, -1)
+    refused = wire.call("InitProducerId", 4, transactional_id="")
+    assert (refused.error_code, refused.producer_id) == (42, -1)
 
 
 def test_find_coordinator(broker, wire):
@@ -215,7 +215,6 @@ BAD_BATCHES = {
     "not gzip": (patched(GOOD, 22, bytes([GZIP])), 87),
     "unknown codec": (patched(GOOD, 22, b"\7"), 76),
     "control": (patched(GOOD, 22, b"\x20"), 87),
-    "transactional": (batch([b"x"], producer=(1, 0, 0), transactional=True), 87),
     "old format": (OLD_MESSAGE, 43),
     "too large": (batch([b"x" * 100_000]), 10),
 }

@@ -10,4 +10,5 @@ def test_tables_match_the_definitions_that_kafka_python_ships():
     assert unchecked == newer | {
         ("ApiVersions", 5),
         ("DeleteGroups", 3),
+        ("TxnOffsetCommit", 6),
     }  # which `make interop` checks

@@ -9,6 +9,9 @@ from harness import TOOLS
 NEVER = 2**15 - 1
 SCALARS = {"bool", "int8", "int16", "int32", "int64", "uuid", "string", "bytes"}
 
+# A field that older definitions know by another name.
+RENAMED = {"TxnOffsetCommit": ('"GenerationId"', '"GenerationIdOrMemberEpoch"')}
+
 
 def span(text):
     if text in (None, "none"):
@@ -100,6 +103,7 @@ def check_tables(read_definition):
             except FileNotFoundError:
                 unchecked |= {(api["name"], each) for each in range(api["min"], api["max"] + 1)}
                 continue
+            text = text.replace(*RENAMED.get(api["name"], ("", "")))
             definition = parse_definition(text)
             assert api["key"] == definition["apiKey"]
             assert api["flexible_since"] == min(span(definition["flexibleVersions"]), default=NEVER)

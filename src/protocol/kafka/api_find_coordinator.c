@@ -64,23 +64,18 @@ enum key_type {
 
 static struct coordinator find(const struct request *request, int8_t key_type)
 {
-    if (key_type == KEY_GROUP)
+    if (key_type == KEY_GROUP || key_type == KEY_TRANSACTION)
         return (struct coordinator){
             .node_id = BROKER_NODE_ID,
             .host = slice_of_text(request->self->host),
             .port = request->self->port,
         };
-    struct coordinator none = {.node_id = -1, .port = -1};
-    if (key_type == KEY_TRANSACTION) {
-        /* Every client gives up at once on this code; on others some retry until they time out. */
-        none.error_code = KAFKA_TRANSACTIONAL_ID_AUTHORIZATION_FAILED;
-        none.error_message =
-            SLICE_LITERAL("Tarn does not support transactions yet; leave transactional.id unset");
-    } else {
-        none.error_code = KAFKA_INVALID_REQUEST;
-        none.error_message = SLICE_LITERAL("the key type is not supported");
-    }
-    return none;
+    return (struct coordinator){
+        .node_id = -1,
+        .port = -1,
+        .error_code = KAFKA_INVALID_REQUEST,
+        .error_message = SLICE_LITERAL("the key type is not supported"),
+    };
 }
 
 static void serve(struct request *request)

@@ -1,10 +1,11 @@
-/* InitProducerId, for idempotent producers. As in Kafka, each request gets a new id. */
+/* InitProducerId. Without a transactional id each request gets a new producer id, as in Kafka.
+ * Version 6 is for two-phase commit, and Kafka does not serve it by default either. */
 #include "protocol/kafka/api_init_producer_id.h"
 
 #include "base/logging.h"
 #include "protocol/kafka/apis.h"
 #include "protocol/kafka/describe.h"
-#include "protocol/kafka/request.h"
+#include "protocol/kafka/transaction_request.h"
 
 static const struct kafka_field init_producer_id_request[] = {
     FIELD(init_producer_id_request, transactional_id, NULLABLE(0)),
@@ -40,16 +41,33 @@ static void give_id(struct request *request)
     }
 }
 
+static void finish(struct request *request)
+{
+    const struct transaction_call *call = &request_coordination(request)->call;
+    struct init_producer_id_response *answer = request->answer;
+    answer->error_code = kafka_code_of_call(call->outcome, request->version >= 4);
+    answer->producer_id = call->producer.id;
+    answer->producer_epoch = call->producer.epoch;
+    request_answer(request);
+}
+
 static void serve(struct request *request)
 {
     const struct init_producer_id_request *question = request->question;
-    if (question->transactional_id.data == NULL) {
+    if ((question->producer_id == -1) != (question->producer_epoch == -1)) {
+        refuse(request, KAFKA_INVALID_REQUEST);
+        request_answer(request);
+    } else if (question->transactional_id.data == NULL) {
         request_offload(request, request->services->quick_pool, give_id, request_answer);
-        return;
+    } else {
+        struct transaction_call call = {
+            .verb = TRANSACTION_INIT,
+            .id = question->transactional_id,
+            .producer = {question->producer_id, question->producer_epoch},
+            .timeout_ms = question->transaction_timeout_ms,
+        };
+        request_coordinate(request, call, finish);
     }
-    /* FindCoordinator has said the same, with the cause. */
-    refuse(request, KAFKA_TRANSACTIONAL_ID_AUTHORIZATION_FAILED);
-    request_answer(request);
 }
 
 const struct kafka_api API_INIT_PRODUCER_ID = {

@@ -58,16 +58,15 @@ static void finish(struct request *request)
     request_answer(request);
 }
 
-static void add_topic(struct request *request, const struct commit_topic *asked,
+static void add_topic(struct request *request, const struct commit_topic *asked, bool by_id,
                       struct committed_topic *out)
 {
     struct offset_changes *changes = request->state;
     out->name = asked->name;
     out->topic_id = asked->topic_id;
     KAFKA_ARRAY_INIT(&out->partitions, &request->arena, asked->partitions.count);
-    changes->topic =
-        request_find_topic(request, asked->name, request->version >= 10 ? &asked->topic_id : NULL,
-                           &changes->topic_code);
+    changes->topic = request_find_topic(request, asked->name, by_id ? &asked->topic_id : NULL,
+                                        &changes->topic_code);
     for (size_t p = 0; p < asked->partitions.count; p++) {
         const struct commit_partition *given = &asked->partitions.items[p];
         struct group_offset offset = {
@@ -81,23 +80,32 @@ static void add_topic(struct request *request, const struct commit_topic *asked,
     }
 }
 
+bool offset_commit_gather(struct request *request, const struct commit_topic *topics,
+                          size_t topic_count, bool by_id, struct committed_topic *results)
+{
+    size_t count = 0;
+    for (size_t t = 0; t < topic_count; t++)
+        count += topics[t].partitions.count;
+    const struct offset_changes *changes = request_start_changes(request, count);
+    if (changes == NULL)
+        return false;
+    for (size_t t = 0; t < topic_count; t++)
+        add_topic(request, &topics[t], by_id, &results[t]);
+    if (changes->offsets.count > 0)
+        return true;
+    request_answer(request);
+    return false;
+}
+
 static void serve(struct request *request)
 {
     const struct offset_commit_request *question = request->question;
     struct offset_commit_response *answer = request->answer;
-    size_t count = 0;
-    for (size_t t = 0; t < question->topics.count; t++)
-        count += question->topics.items[t].partitions.count;
-    struct offset_changes *changes = request_start_changes(request, count);
-    if (changes == NULL)
-        return;
     KAFKA_ARRAY_INIT(&answer->topics, &request->arena, question->topics.count);
-    for (size_t t = 0; t < question->topics.count; t++)
-        add_topic(request, &question->topics.items[t], &answer->topics.items[t]);
-    if (changes->offsets.count == 0) {
-        request_answer(request);
+    if (!offset_commit_gather(request, question->topics.items, question->topics.count,
+                              request->version >= 10, answer->topics.items))
         return;
-    }
+    const struct offset_changes *changes = request->state;
     struct group_caller caller = {question->member_id, question->group_instance_id,
                                   question->generation_id_or_member_epoch};
     groups_commit(request->services->groups, question->group_id, caller, changes->offsets,

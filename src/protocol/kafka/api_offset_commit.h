@@ -40,3 +40,8 @@ struct offset_commit_response {
     int32_t throttle_time_ms;
     KAFKA_ARRAY(struct committed_topic) topics;
 };
+
+/* Makes the request's state a struct offset_changes, whose codes lie in `results`. TxnOffsetCommit
+ * shares it. False if that has finished the request, as when no partition exists. */
+MUST_USE bool offset_commit_gather(struct request *request, const struct commit_topic *topics,
+                                   size_t topic_count, bool by_id, struct committed_topic *results);

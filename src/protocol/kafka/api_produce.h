@@ -46,3 +46,5 @@ struct produce_response {
     KAFKA_ARRAY(struct produced_topic) responses;
     int32_t throttle_time_ms;
 };
+
+void produce_serve(struct request *request);

@@ -1,4 +1,4 @@
-/* ApiVersions: which APIs and versions there are. */
+/* ApiVersions: which APIs, versions and features there are. */
 #include "protocol/kafka/apis.h"
 #include "protocol/kafka/describe.h"
 #include "protocol/kafka/request.h"
@@ -31,18 +31,76 @@ static const struct kafka_field version_range[] = {
     {0},
 };
 
+struct supported_feature {
+    struct slice name;
+    int16_t min_version;
+    int16_t max_version;
+};
+
+static const struct kafka_field supported_feature[] = {
+    FIELD(supported_feature, name, .since = 3),
+    FIELD(supported_feature, min_version, .since = 3),
+    FIELD(supported_feature, max_version, .since = 3),
+    {0},
+};
+
+struct finalized_feature {
+    struct slice name;
+    int16_t max_version_level;
+    int16_t min_version_level;
+};
+
+static const struct kafka_field finalized_feature[] = {
+    FIELD(finalized_feature, name, .since = 3),
+    FIELD(finalized_feature, max_version_level, .since = 3),
+    FIELD(finalized_feature, min_version_level, .since = 3),
+    {0},
+};
+
 struct versions_response {
     int16_t error_code;
     KAFKA_ARRAY(struct version_range) api_keys;
     int32_t throttle_time_ms;
+    KAFKA_ARRAY(struct supported_feature) supported_features;
+    int64_t finalized_features_epoch;
+    KAFKA_ARRAY(struct finalized_feature) finalized_features;
 };
 
 static const struct kafka_field versions_response[] = {
     FIELD(versions_response, error_code),
     STRUCTS(versions_response, api_keys, version_range),
     FIELD(versions_response, throttle_time_ms, .since = 1),
+    STRUCTS(versions_response, supported_features, supported_feature, .since = 3, TAG(0)),
+    FIELD(versions_response, finalized_features_epoch, .since = 3, TAG(1), .preset = -1),
+    STRUCTS(versions_response, finalized_features, finalized_feature, .since = 3, TAG(2)),
     {0},
 };
+
+/* No level can be changed, so each is the only one that is supported. */
+static const struct {
+    const char *name;
+    int16_t level;
+} FEATURES[] = {
+    {"group.version", 1},       /* the broker-assigned protocol */
+    {"metadata.version", 33},   /* that of Kafka 4.4, from which tools tell a broker's release */
+    {"transaction.version", 2}, /* producers add partitions by writing, and bump their epoch */
+};
+
+/* Clients take in features only if this has risen, so raise it with any change to them. */
+#define FEATURES_EPOCH 1
+
+static void list_features(struct request *request, struct versions_response *answer)
+{
+    answer->finalized_features_epoch = FEATURES_EPOCH;
+    KAFKA_ARRAY_INIT(&answer->supported_features, &request->arena, ARRAY_COUNT(FEATURES));
+    KAFKA_ARRAY_INIT(&answer->finalized_features, &request->arena, ARRAY_COUNT(FEATURES));
+    for (size_t i = 0; i < ARRAY_COUNT(FEATURES); i++) {
+        struct slice name = slice_of_text(FEATURES[i].name);
+        int16_t level = FEATURES[i].level;
+        answer->supported_features.items[i] = (struct supported_feature){name, level, level};
+        answer->finalized_features.items[i] = (struct finalized_feature){name, level, level};
+    }
+}
 
 static void list_apis(struct request *request, struct versions_response *answer)
 {
@@ -79,8 +137,11 @@ static void serve(struct request *request)
 {
     struct versions_response *answer = request->answer;
     answer->error_code = check_identity(request);
-    if (answer->error_code == KAFKA_NONE)
+    answer->finalized_features_epoch = -1;
+    if (answer->error_code == KAFKA_NONE) {
         list_apis(request, answer);
+        list_features(request, answer);
+    }
     request_answer(request);
 }
 

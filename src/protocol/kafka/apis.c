@@ -18,6 +18,11 @@ const struct kafka_api *const APIS[] = {
     &API_CREATE_TOPICS,             /* 19 */
     &API_DELETE_TOPICS,             /* 20 */
     &API_INIT_PRODUCER_ID,          /* 22 */
+    &API_ADD_PARTITIONS_TO_TXN,     /* 24 */
+    &API_ADD_OFFSETS_TO_TXN,        /* 25 */
+    &API_END_TXN,                   /* 26 */
+    &API_WRITE_TXN_MARKERS,         /* 27 */
+    &API_TXN_OFFSET_COMMIT,         /* 28 */
     &API_DESCRIBE_CONFIGS,          /* 32 */
     &API_ALTER_CONFIGS,             /* 33 */
     &API_CREATE_PARTITIONS,         /* 37 */
@@ -25,6 +30,8 @@ const struct kafka_api *const APIS[] = {
     &API_INCREMENTAL_ALTER_CONFIGS, /* 44 */
     &API_OFFSET_DELETE,             /* 47 */
     &API_DESCRIBE_CLUSTER,          /* 60 */
+    &API_DESCRIBE_TRANSACTIONS,     /* 65 */
+    &API_LIST_TRANSACTIONS,         /* 66 */
     &API_CONSUMER_GROUP_HEARTBEAT,  /* 68 */
     &API_CONSUMER_GROUP_DESCRIBE,   /* 69 */
 };

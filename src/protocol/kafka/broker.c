@@ -71,6 +71,7 @@ bool broker_open(const struct broker_options *options, struct broker **out, stru
     broker->services = (struct services){
         .topics = options->topics,
         .groups = options->groups,
+        .transactions = options->transactions,
         .quick_pool = options->quick_pool,
         .heavy_pool = options->heavy_pool,
         .slow_pool = options->slow_pool,

@@ -26,6 +26,7 @@ struct budget;
 struct groups;
 struct pool;
 struct topics;
+struct transactions;
 
 struct broker;
 
@@ -41,6 +42,7 @@ struct broker_counts {
 struct broker_options {
     struct topics *topics;
     struct groups *groups;
+    struct transactions *transactions;
     struct broker_counts *counts;
     int listen_fd;         /* from address_listen(); the broker closes it, even if opening fails */
     const char *advertise; /* HOST:PORT, or NULL for the address that each client reached */

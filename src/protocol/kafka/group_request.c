@@ -82,7 +82,7 @@ bool request_check_growth(struct request *request)
     if (request->arena.bytes <= BROKER_GROUP_ANSWER_BYTES_MAX)
         return true;
     struct error err;
-    error_set(&err, ERROR_TOO_LARGE, "an answer about groups would pass the limit of %zu bytes",
+    error_set(&err, ERROR_TOO_LARGE, "an answer would pass the limit of %zu bytes",
               BROKER_GROUP_ANSWER_BYTES_MAX);
     request_hang_up(request, &err);
     return false;

@@ -23,6 +23,7 @@
 struct services {
     struct topics *topics;
     struct groups *groups;
+    struct transactions *transactions;
     struct pool *quick_pool;
     struct pool *heavy_pool;
     struct pool *slow_pool;

@@ -5,6 +5,7 @@
 #include "protocol/kafka/apis.h"
 #include "protocol/kafka/broker.h"
 #include "topic/topic.h"
+#include "transaction/transactions.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -27,6 +28,8 @@ static void put_server(struct buf *out, struct topics *topics)
     put_gauge(out, "tarn_memory_used_bytes", "Taken from the memory budget", report.memory_used);
     put_gauge(out, "tarn_memory_limit_bytes", "The memory budget", report.memory_limit);
     put_gauge(out, "tarn_wal_bytes", "The WAL's size on disk", report.log.wal_bytes);
+    put_gauge(out, "tarn_transaction_held_bytes", "Records that wait for transactions to end",
+              report.log.held_bytes);
     put_gauge(out, "tarn_producers_throttled", "1 while appends wait for tiering",
               report.log.throttling);
     put_gauge(out, "tarn_writes_refused", "1 while the disk is full or failing",
@@ -134,6 +137,26 @@ static void put_groups(struct buf *out, const struct metrics_sources *sources, s
     }
 }
 
+static void put_transactions(struct buf *out, struct transactions *transactions)
+{
+    static const char *const fates[TRANSACTION_FATE_COUNT] = {
+        [TRANSACTION_FATE_COMMITTED] = "committed",
+        [TRANSACTION_FATE_ABORTED] = "aborted",
+        [TRANSACTION_FATE_FENCED] = "fenced",
+        [TRANSACTION_FATE_TIMED_OUT] = "timed_out",
+    };
+    struct transactions_report report;
+    transactions_report(transactions, &report);
+    put_gauge(out, "tarn_transactional_ids", "Known to the coordinator", report.id_count);
+    put_gauge(out, "tarn_transactions_open", "Begun and not ended", report.open_count);
+    put_gauge(out, "tarn_transaction_oldest_open_seconds", "The age of the oldest; 0 if none",
+              (uint64_t)report.oldest_open_ms / 1000);
+    begin(out, "tarn_transactions_ended_total", "counter", "Transactions, by how they ended");
+    for (size_t fate = 0; fate < TRANSACTION_FATE_COUNT; fate++)
+        buf_printf(out, "tarn_transactions_ended_total{result=\"%s\"} %" PRIu64 "\n", fates[fate],
+                   report.ended[fate]);
+}
+
 static void scrape(void *context, struct http_request *request)
 {
     const struct metrics_sources *sources = context;
@@ -142,6 +165,7 @@ static void scrape(void *context, struct http_request *request)
     put_by_api(&out, "tarn_kafka_requests_total", "Kafka requests received",
                sources->kafka->requests);
     put_by_api(&out, "tarn_kafka_request_bytes_total", "Their size", sources->kafka->bytes);
+    put_transactions(&out, sources->transactions);
     put_topics(&out, sources->topics);
     put_groups(&out, sources, http_request_arena(request));
     http_respond(request, 200, "text/plain; version=0.0.4; charset=utf-8", &out);

@@ -6,6 +6,7 @@
 struct metrics_sources {
     struct topics *topics;
     struct groups *groups;
+    struct transactions *transactions;
     const struct broker_counts *kafka;
 };
 

@@ -22,6 +22,7 @@ KINDS = {
     "member_id": "member",
     "leader": "member",
     "producer_id": "producer",
+    "v3_and_below_producer_id": "producer",
     "producer_id_filters": "producer",
     "session_id": "session",
     "cluster_id": "cluster",
