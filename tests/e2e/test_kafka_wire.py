@@ -261,13 +261,6 @@ def test_fetch_errors_do_not_wait(wire, topic):
     assert {result.records for result in results} == {b""}
 
 
-def test_fetch_sessions_are_declined(wire, topic):
-    opening = wire.call("Fetch", 12, **fetch_fields(topic, {0: 0}, session_epoch=0))
-    assert (opening.error_code, opening.session_id) == (0, 0)
-    stale = wire.call("Fetch", 12, **fetch_fields(topic, {0: 0}, session_id=9, session_epoch=1))
-    assert stale.error_code == 70
-
-
 @pytest.mark.parametrize("cold", [False, True])
 def test_a_limit_smaller_than_a_batch_still_advances(broker, wire, topic, cold):
     values = [b"%04d" % index * 100 for index in range(30)]

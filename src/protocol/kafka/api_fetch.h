@@ -49,12 +49,24 @@ struct fetched_abort {
     int64_t first_offset;
 };
 
+struct fetched_divergence {
+    int32_t epoch;
+    int64_t end_offset;
+};
+
+struct fetched_leader {
+    int32_t leader_id;
+    int32_t leader_epoch;
+};
+
 struct fetched_partition {
     int32_t partition_index;
     int16_t error_code;
     int64_t high_watermark;
     int64_t last_stable_offset;
     int64_t log_start_offset;
+    struct fetched_divergence *diverging_epoch;
+    struct fetched_leader *current_leader;
     KAFKA_ARRAY(struct fetched_abort) aborted_transactions;
     int32_t preferred_read_replica;
     struct slice records;
@@ -66,11 +78,19 @@ struct fetched_topic {
     KAFKA_ARRAY(struct fetched_partition) partitions;
 };
 
+struct fetched_endpoint {
+    int32_t node_id;
+    struct slice host;
+    int32_t port;
+    struct slice rack;
+};
+
 struct fetch_response {
     int32_t throttle_time_ms;
     int16_t error_code;
     int32_t session_id;
     KAFKA_ARRAY(struct fetched_topic) responses;
+    KAFKA_ARRAY(struct fetched_endpoint) node_endpoints;
 };
 
 /* The handler, in fetch.c. */

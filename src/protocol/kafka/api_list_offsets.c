@@ -2,9 +2,14 @@
 #include "protocol/kafka/api_list_offsets.h"
 
 #include "base/logging.h"
+#include "base/map.h"
 #include "protocol/kafka/apis.h"
 #include "protocol/kafka/describe.h"
+#include "protocol/kafka/leader_epoch.h"
 #include "protocol/kafka/request.h"
+
+/* The replica id of a request that is not another broker's. */
+#define CONSUMER (-1)
 
 static const struct kafka_field list_partition[] = {
     FIELD(list_partition, partition_index),
@@ -91,6 +96,14 @@ static int16_t find(struct request *request, struct topic *topic,
         return KAFKA_UNSUPPORTED_VERSION;
     if (!topic_offsets(topic, partition, &offsets, &err))
         return kafka_code_of(err.code);
+    int16_t code = leader_epoch_check(wanted->current_leader_epoch);
+    if (code != KAFKA_NONE)
+        return code;
+    const struct list_offsets_request *question = request->question;
+    bool is_committed =
+        question->isolation_level == LOG_READ_COMMITTED && question->replica_id == CONSUMER;
+    if (is_committed)
+        offsets.end = offsets.stable;
     if (!is_search(wanted->timestamp)) {
         out->offset = offset_at(offsets, wanted->timestamp);
         return KAFKA_NONE;
@@ -100,38 +113,66 @@ static int16_t find(struct request *request, struct topic *topic,
     struct topic_position found;
     if (wanted->timestamp >= 0 ? topic_find_time(topic, partition, wanted->timestamp, &found, &err)
                                : topic_find_max_time(topic, partition, &found, &err)) {
-        *out = found;
+        if (!is_committed || found.offset < offsets.stable)
+            *out = found;
         return KAFKA_NONE;
     }
     logging_error(&err, "searching %s by time", topic_identity(topic)->name);
     return kafka_code_of(err.code);
 }
 
+/* Refuses each partition that is named more than once, every time. `seen` has the first results. */
+static void refuse_repeats(struct map *seen, struct slice name, struct listed_partition *result)
+{
+    struct buf key = {0};
+    buf_put_slice(&key, MAP_KEY(result->partition_index));
+    buf_put_slice(&key, name);
+    struct listed_partition *first = map_get(seen, buf_slice(&key));
+    if (first) {
+        *result = (struct listed_partition){result->partition_index, KAFKA_INVALID_REQUEST, -1, -1,
+                                            LEADER_EPOCH_NONE};
+        *first = *result;
+    } else {
+        map_put(seen, buf_slice(&key), result);
+    }
+    buf_free(&key);
+}
+
+static void list_topic_offsets(struct request *request, const struct list_topic *wanted,
+                               struct map *seen, struct listed_topic *out)
+{
+    int16_t code;
+    struct topic *topic = request_find_topic(request, wanted->name, NULL, &code);
+    struct error err;
+    bool is_name = topic || topic_check_name(wanted->name, &err);
+    out->name = wanted->name;
+    KAFKA_ARRAY_INIT(&out->partitions, &request->arena, wanted->partitions.count);
+    for (size_t i = 0; i < wanted->partitions.count; i++) {
+        struct listed_partition *result = &out->partitions.items[i];
+        result->partition_index = wanted->partitions.items[i].partition_index;
+        if (is_name) /* which also keeps the keys small */
+            refuse_repeats(seen, wanted->name, result);
+        if (result->error_code != KAFKA_NONE)
+            continue;
+        struct topic_position found = {-1, -1};
+        if (topic)
+            code = find(request, topic, &wanted->partitions.items[i], &found);
+        result->error_code = code;
+        result->timestamp = found.timestamp_ms;
+        result->offset = found.offset;
+        result->leader_epoch = found.offset >= 0 ? TOPIC_LEADER_EPOCH : LEADER_EPOCH_NONE;
+    }
+}
+
 static void list_offsets(struct request *request)
 {
     const struct list_offsets_request *question = request->question;
     struct list_offsets_response *answer = request->answer;
+    struct map seen = {0};
     KAFKA_ARRAY_INIT(&answer->topics, &request->arena, question->topics.count);
-    for (size_t t = 0; t < question->topics.count; t++) {
-        const struct list_topic *wanted = &question->topics.items[t];
-        struct listed_topic *out = &answer->topics.items[t];
-        int16_t code;
-        struct topic *topic = request_find_topic(request, wanted->name, NULL, &code);
-        out->name = wanted->name;
-        KAFKA_ARRAY_INIT(&out->partitions, &request->arena, wanted->partitions.count);
-        for (size_t p = 0; p < wanted->partitions.count; p++) {
-            struct topic_position found = {-1, -1};
-            if (topic)
-                code = find(request, topic, &wanted->partitions.items[p], &found);
-            out->partitions.items[p] = (struct listed_partition){
-                .partition_index = wanted->partitions.items[p].partition_index,
-                .error_code = code,
-                .timestamp = found.timestamp_ms,
-                .offset = found.offset,
-                .leader_epoch = BROKER_LEADER_EPOCH,
-            };
-        }
-    }
+    for (size_t i = 0; i < question->topics.count; i++)
+        list_topic_offsets(request, &question->topics.items[i], &seen, &answer->topics.items[i]);
+    map_free(&seen);
 }
 
 static void serve(struct request *request)

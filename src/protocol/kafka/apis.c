@@ -18,6 +18,7 @@ const struct kafka_api *const APIS[] = {
     &API_CREATE_TOPICS,             /* 19 */
     &API_DELETE_TOPICS,             /* 20 */
     &API_INIT_PRODUCER_ID,          /* 22 */
+    &API_OFFSET_FOR_LEADER_EPOCH,   /* 23 */
     &API_ADD_PARTITIONS_TO_TXN,     /* 24 */
     &API_ADD_OFFSETS_TO_TXN,        /* 25 */
     &API_END_TXN,                   /* 26 */
@@ -30,6 +31,7 @@ const struct kafka_api *const APIS[] = {
     &API_INCREMENTAL_ALTER_CONFIGS, /* 44 */
     &API_OFFSET_DELETE,             /* 47 */
     &API_DESCRIBE_CLUSTER,          /* 60 */
+    &API_DESCRIBE_PRODUCERS,        /* 61 */
     &API_DESCRIBE_TRANSACTIONS,     /* 65 */
     &API_LIST_TRANSACTIONS,         /* 66 */
     &API_CONSUMER_GROUP_HEARTBEAT,  /* 68 */

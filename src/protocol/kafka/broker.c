@@ -1,6 +1,7 @@
 #include "protocol/kafka/broker.h"
 
 #include "base/text.h"
+#include "protocol/kafka/fetch_sessions.h"
 #include "protocol/kafka/session.h"
 
 #include <sys/resource.h>
@@ -76,6 +77,7 @@ bool broker_open(const struct broker_options *options, struct broker **out, stru
         .heavy_pool = options->heavy_pool,
         .slow_pool = options->slow_pool,
         .answers = &broker->answers,
+        .fetch_sessions = fetch_sessions_open(),
     };
     format_cluster_id(topics_cluster_id(options->topics), broker->services.cluster_id);
     broker->counts = options->counts;
@@ -104,5 +106,6 @@ void broker_close(struct broker *broker)
     loop_call(broker->loop, stop_serving, broker);
     loop_close(broker->loop);
     ASSERT(atomic_load(&broker->requests.used) == 0 && atomic_load(&broker->answers.used) == 0);
+    fetch_sessions_close(broker->services.fetch_sessions);
     free(broker);
 }

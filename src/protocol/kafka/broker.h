@@ -10,9 +10,10 @@
 #define BROKER_PLAIN_BYTES_MAX (256 * MIB)  /* that one request decompresses to */
 #define BROKER_FETCH_BYTES_MAX (16 * MIB)   /* of records in one answer, whatever a client asks */
 #define BROKER_FETCH_WAIT_MS_MAX 300000
-#define BROKER_FETCH_BLOCKING_MS_MAX 500 /* once another request waits behind the fetch */
-#define BROKER_CREATE_TOPICS_MAX 10000   /* in one request */
-#define BROKER_OFFSET_CHANGES_MAX 200000 /* in one request */
+#define BROKER_FETCH_BLOCKING_MS_MAX 500      /* once another request waits behind the fetch */
+#define BROKER_CREATE_TOPICS_MAX 10000        /* in one request */
+#define BROKER_OFFSET_CHANGES_MAX 200000      /* in one request */
+#define BROKER_PRODUCER_PARTITIONS_MAX 200000 /* in one DescribeProducers */
 #define BROKER_GROUP_ANSWER_BYTES_MAX (128 * MIB)
 #define BROKER_CONNECTIONS_MAX 20000 /* or three quarters of the limit on open files */
 #define BROKER_IDLE_MS 600000

@@ -5,6 +5,8 @@
 #include "format/batch/batch.h"
 #include "protocol/kafka/api_fetch.h"
 #include "protocol/kafka/broker.h"
+#include "protocol/kafka/fetch_sessions.h"
+#include "protocol/kafka/leader_epoch.h"
 #include "protocol/kafka/request.h"
 
 /* How often a fetch looks whether other answers have given memory back. */
@@ -20,10 +22,12 @@ struct watcher {
 struct cursor {
     struct topic *topic;
     struct fetched_partition *result;
+    uint64_t turn;
     int64_t offset; /* the next to read */
+    int64_t end;    /* of what its isolation level may read, as of the last look */
     size_t bytes_max;
     struct buf records;
-    bool behind; /* as of the last look */
+    struct aborted_list aborted;
 };
 
 struct fetch {
@@ -48,6 +52,17 @@ static size_t memory_left(const struct request *request)
     return used < answers->limit ? answers->limit - used : 0;
 }
 
+static enum log_isolation isolation_of(const struct request *request)
+{
+    const struct fetch_request *question = request->question;
+    return (enum log_isolation)question->isolation_level;
+}
+
+static struct fetch_call call_of(const struct request *request)
+{
+    return (struct fetch_call){request->question, request->version >= 13, request_now_ms(request)};
+}
+
 static void fail(struct request *request, struct cursor *cursor, int16_t code)
 {
     struct fetch *fetch = request->state;
@@ -55,7 +70,10 @@ static void fail(struct request *request, struct cursor *cursor, int16_t code)
     if (code == KAFKA_STORAGE_ERROR && !knows_storage_error)
         code = KAFKA_NOT_LEADER_OR_FOLLOWER;
     cursor->result->error_code = code;
-    cursor->behind = false;
+    cursor->result->high_watermark = -1;
+    cursor->result->last_stable_offset = -1;
+    cursor->result->log_start_offset = -1;
+    cursor->end = cursor->offset;
     fetch->complete = true;
 }
 
@@ -82,6 +100,8 @@ static void read_partition(struct request *request, struct cursor *cursor, size_
         .bytes_max = MIN(cursor->bytes_max - MIN(cursor->bytes_max, size_before),
                          total_max - MIN(total_max, fetch->bytes)),
         .at_least_one = fetch->bytes == 0,
+        .isolation = isolation_of(request),
+        .aborted = &cursor->aborted,
     };
     struct error err;
     if (read.bytes_max < BATCH_HEADER_BYTES && !read.at_least_one) {
@@ -96,7 +116,7 @@ static void read_partition(struct request *request, struct cursor *cursor, size_
                         request->version)) {
         fail(request, cursor, KAFKA_UNSUPPORTED_COMPRESSION_TYPE);
     }
-    fetch->complete |= cursor->offset < cursor->result->high_watermark;
+    fetch->complete |= cursor->offset < cursor->end;
     fetch->bytes += cursor->records.size - size_before;
     fetch->counted_bytes += cursor->records.capacity - capacity_before;
     budget_take(request->services->answers, cursor->records.capacity - capacity_before);
@@ -115,9 +135,16 @@ static void read_partitions(struct request *request)
     total_max = MIN(total_max, fetch->bytes + left / 4);
     fetch->has_read = true;
     for (size_t i = 0; i < fetch->cursor_count && !request_hurried(request); i++) {
-        if (fetch->cursors[i].behind)
+        if (fetch->cursors[i].offset < fetch->cursors[i].end)
             read_partition(request, &fetch->cursors[i], total_max);
     }
+}
+
+static void set_watermarks(struct fetched_partition *result, struct topic_offsets offsets)
+{
+    result->high_watermark = offsets.end;
+    result->last_stable_offset = offsets.stable;
+    result->log_start_offset = offsets.start;
 }
 
 /* Updates the watermarks. Returns the pool that should read, or NULL if there is nothing new. */
@@ -138,17 +165,30 @@ static struct pool *survey(struct request *request)
         } else if (cursor->offset < offsets.start || cursor->offset > offsets.end) {
             fail(request, cursor, KAFKA_OFFSET_OUT_OF_RANGE);
         } else {
-            result->high_watermark = offsets.end;
-            result->last_stable_offset = offsets.end;
-            result->log_start_offset = offsets.start;
-            cursor->behind = cursor->offset < offsets.end;
-            any_new |= cursor->behind;
+            set_watermarks(result, offsets);
+            cursor->end =
+                isolation_of(request) == LOG_READ_COMMITTED ? offsets.stable : offsets.end;
+            any_new |= cursor->offset < cursor->end;
             any_cold |= cursor->offset < offsets.hot;
         }
     }
     if (!any_new)
         return NULL;
     return any_cold ? request->services->slow_pool : request->services->quick_pool;
+}
+
+static void hand_over(struct request *request, const struct cursor *cursor)
+{
+    struct fetched_partition *result = cursor->result;
+    result->records = buf_slice(&cursor->records);
+    if (isolation_of(request) != LOG_READ_COMMITTED)
+        return;
+    KAFKA_ARRAY_INIT(&result->aborted_transactions, &request->arena, cursor->aborted.entries.count);
+    for (size_t i = 0; i < cursor->aborted.entries.count; i++) {
+        struct aborted_transaction entry = cursor->aborted.entries.items[i];
+        result->aborted_transactions.items[i] =
+            (struct fetched_abort){entry.producer_id, entry.first_offset};
+    }
 }
 
 static void finish(struct request *request)
@@ -159,8 +199,13 @@ static void finish(struct request *request)
     for (size_t i = 0; i < fetch->cursor_count; i++) {
         struct cursor *cursor = &fetch->cursors[i];
         if (cursor->result->error_code == KAFKA_NONE)
-            cursor->result->records = buf_slice(&cursor->records);
+            hand_over(request, cursor);
+        aborted_free(&cursor->aborted);
     }
+    if (request_hurried(request))
+        fetch_sessions_abandon(request->services->fetch_sessions, call_of(request));
+    else
+        fetch_sessions_end(request->services->fetch_sessions, call_of(request), request->answer);
     request_answer(request);
 }
 
@@ -202,8 +247,48 @@ static void free_records(struct request *request)
     budget_give(request->services->answers, fetch->counted_bytes);
 }
 
+/* Tells a client with a stale epoch who leads, so that it need not ask for metadata. */
+static void name_leader(struct request *request, struct fetched_partition *result)
+{
+    struct fetch_response *answer = request->answer;
+    result->current_leader = arena_alloc(&request->arena, 1, sizeof *result->current_leader);
+    *result->current_leader = (struct fetched_leader){BROKER_NODE_ID, TOPIC_LEADER_EPOCH};
+    if (answer->node_endpoints.count > 0)
+        return;
+    KAFKA_ARRAY_INIT(&answer->node_endpoints, &request->arena, 1);
+    answer->node_endpoints.items[0] = (struct fetched_endpoint){
+        BROKER_NODE_ID, slice_of_text(request->self->host), request->self->port, SLICE_NULL};
+}
+
+/* False if the epochs that the client names settle the partition's answer. */
+static bool check_epochs(struct request *request, struct topic *topic,
+                         const struct fetch_partition *wanted, struct fetched_partition *result)
+{
+    int16_t code = leader_epoch_check(wanted->current_leader_epoch);
+    struct topic_offsets offsets;
+    struct error err;
+    if ((code == KAFKA_NONE && wanted->last_fetched_epoch == LEADER_EPOCH_NONE) ||
+        !topic_offsets(topic, wanted->partition, &offsets, &err))
+        return true;
+    if (code == KAFKA_FENCED_LEADER_EPOCH && request->version >= 16)
+        name_leader(request, result);
+    int64_t end = leader_epoch_end(wanted->last_fetched_epoch, offsets);
+    result->error_code = code;
+    if (code == KAFKA_NONE && end < 0)
+        result->error_code = KAFKA_OFFSET_OUT_OF_RANGE;
+    if (result->error_code != KAFKA_NONE)
+        return false;
+    if (wanted->fetch_offset <= end)
+        return true;
+    set_watermarks(result, offsets);
+    result->diverging_epoch = arena_alloc(&request->arena, 1, sizeof *result->diverging_epoch);
+    *result->diverging_epoch = (struct fetched_divergence){wanted->last_fetched_epoch, end};
+    return false;
+}
+
+/* `turns` is NULL, or has one for each partition. */
 static void add_topic(struct request *request, const struct fetch_topic *wanted,
-                      struct fetched_topic *out)
+                      const uint64_t *turns, struct fetched_topic *out)
 {
     struct fetch *fetch = request->state;
     int16_t code;
@@ -214,7 +299,8 @@ static void add_topic(struct request *request, const struct fetch_topic *wanted,
     KAFKA_ARRAY_INIT(&out->partitions, &request->arena, wanted->partitions.count);
     for (size_t i = 0; i < wanted->partitions.count; i++) {
         const struct fetch_partition *partition = &wanted->partitions.items[i];
-        out->partitions.items[i] = (struct fetched_partition){
+        struct fetched_partition *result = &out->partitions.items[i];
+        *result = (struct fetched_partition){
             .partition_index = partition->partition,
             .error_code = code,
             .high_watermark = -1,
@@ -223,51 +309,66 @@ static void add_topic(struct request *request, const struct fetch_topic *wanted,
             .preferred_read_replica = -1,
             .records = SLICE_LITERAL(""), /* some clients cannot read a null */
         };
-        if (topic)
+        if (topic && check_epochs(request, topic, partition, result))
             fetch->cursors[fetch->cursor_count++] = (struct cursor){
                 .topic = topic,
-                .result = &out->partitions.items[i],
+                .result = result,
+                .turn = turns ? turns[i] : 0,
                 .offset = partition->fetch_offset,
                 .bytes_max = (size_t)MAX(partition->partition_max_bytes, 0),
             };
     }
-    if (topic == NULL) {
-        fetch->complete = true;
+    if (topic == NULL)
         return;
-    }
     struct watcher *watcher = &fetch->watchers[fetch->watcher_count++];
     *watcher = (struct watcher){{.wake = on_topic_changed}, topic, request};
     topic_watch(topic, &watcher->watch);
 }
 
-void fetch_serve(struct request *request)
+static int compare_turns(const void *left, const void *right)
+{
+    return COMPARE(((const struct cursor *)left)->turn, ((const struct cursor *)right)->turn);
+}
+
+static void start(struct request *request, const struct fetch_plan *plan)
 {
     const struct fetch_request *question = request->question;
     struct fetch_response *answer = request->answer;
     struct arena *arena = &request->arena;
-
-    /* Session id 0 in every answer tells clients to keep sending whole requests. */
-    if (question->session_epoch != 0 && question->session_epoch != -1) {
-        answer->error_code = KAFKA_FETCH_SESSION_ID_NOT_FOUND;
-        request_answer(request);
-        return;
-    }
-    size_t count = 0;
-    for (size_t i = 0; i < question->topics.count; i++)
-        count += question->topics.items[i].partitions.count;
-
     struct fetch *fetch = arena_alloc(arena, 1, sizeof *fetch);
     *fetch = (struct fetch){
-        .watchers = arena_alloc(arena, question->topics.count, sizeof *fetch->watchers),
-        .cursors = arena_alloc(arena, count, sizeof *fetch->cursors),
+        .watchers = arena_alloc(arena, plan->topic_count, sizeof *fetch->watchers),
+        .cursors = arena_alloc(arena, plan->partition_count, sizeof *fetch->cursors),
         .deadline_ms =
             request_now_ms(request) + MIN(question->max_wait_ms, BROKER_FETCH_WAIT_MS_MAX),
-        .complete = count == 0,
     };
     request->state = fetch;
     request->cleanup = free_records;
-    KAFKA_ARRAY_INIT(&answer->responses, arena, question->topics.count);
-    for (size_t i = 0; i < question->topics.count; i++)
-        add_topic(request, &question->topics.items[i], &answer->responses.items[i]);
+    KAFKA_ARRAY_INIT(&answer->responses, arena, plan->topic_count);
+    for (size_t i = 0, first = 0; i < plan->topic_count;
+         first += plan->topics[i++].partitions.count)
+        add_topic(request, &plan->topics[i], plan->turns ? plan->turns + first : NULL,
+                  &answer->responses.items[i]);
+    if (plan->turns)
+        vec_sort(fetch->cursors, fetch->cursor_count, sizeof *fetch->cursors, compare_turns);
+    fetch->complete = fetch->cursor_count == 0 || fetch->cursor_count < plan->partition_count;
     look(request);
+}
+
+void fetch_serve(struct request *request)
+{
+    struct fetch_response *answer = request->answer;
+    if (isolation_of(request) > LOG_READ_COMMITTED) {
+        struct error err;
+        error_set(&err, ERROR_INVALID, "a Fetch request has an unknown isolation level");
+        request_hang_up(request, &err);
+        return;
+    }
+    struct fetch_plan plan;
+    answer->error_code = fetch_sessions_begin(request->services->fetch_sessions, call_of(request),
+                                              &request->arena, &plan);
+    if (answer->error_code == KAFKA_NONE)
+        start(request, &plan);
+    else
+        request_answer(request);
 }

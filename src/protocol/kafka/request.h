@@ -15,9 +15,8 @@
 #include "protocol/kafka/codes.h"
 #include "topic/topic.h"
 
-/* There is one broker, which leads every partition. Leader epochs are not kept. */
+/* There is one broker, which leads every partition. */
 #define BROKER_NODE_ID 1
-#define BROKER_LEADER_EPOCH (-1)
 
 /* The same for every request. */
 struct services {
@@ -27,7 +26,8 @@ struct services {
     struct pool *quick_pool;
     struct pool *heavy_pool;
     struct pool *slow_pool;
-    struct budget *answers; /* counts the records that answers hold */
+    struct budget *answers;                /* counts the records that answers hold */
+    struct fetch_sessions *fetch_sessions; /* only on the loop */
     char cluster_id[24];
 };
 
