@@ -79,7 +79,8 @@ struct transaction_state transaction_extend(const struct transaction_state *stat
     return next;
 }
 
-/* The caller asks again for an ending, or asks for one that a timeout has forestalled. */
+/* The caller asks again for an ending, or asks for one that a timeout has forestalled. Such a
+ * commit is fenced, since applications recover from that, and stop at a wrong phase. */
 static struct transaction_step repeat_end(const struct transaction_state *state,
                                           struct transaction_ending ending)
 {

@@ -84,7 +84,8 @@ static void serve(struct request *request)
     struct find_coordinator_response *answer = request->answer;
     struct coordinator found = find(request, question->key_type);
     answer->error_code = found.error_code;
-    answer->error_message = found.error_message;
+    /* Before version 4, Kafka's message for a success is the name of its code. */
+    answer->error_message = found.error_code ? found.error_message : SLICE_LITERAL("NONE");
     answer->node_id = found.node_id;
     answer->host = found.host;
     answer->port = found.port;

@@ -73,6 +73,27 @@ static bool allow_state(struct filter *filter, struct slice name)
     return false;
 }
 
+static int compare_names(const void *a, const void *b)
+{
+    return slice_compare(*(const struct slice *)a, *(const struct slice *)b);
+}
+
+/* Tells the client once of each name that is unknown. */
+static void allow_states(struct request *request, struct filter *filter)
+{
+    const struct list_transactions_request *question = request->question;
+    struct list_transactions_response *answer = request->answer;
+    struct slice *names = question->state_filters.items;
+    size_t count = question->state_filters.count;
+    vec_sort(names, count, sizeof *names, compare_names);
+    memset(filter->phases, count == 0, sizeof filter->phases);
+    struct slice *unknown = arena_alloc(&request->arena, count, sizeof *unknown);
+    answer->unknown_state_filters.items = unknown;
+    for (size_t i = 0; i < count; i++)
+        if (!allow_state(filter, names[i]) && (i == 0 || !slice_equal(names[i], names[i - 1])))
+            unknown[answer->unknown_state_filters.count++] = names[i];
+}
+
 static int compare_ids(const void *a, const void *b)
 {
     return COMPARE(*(const int64_t *)a, *(const int64_t *)b);
@@ -82,20 +103,12 @@ static int compare_ids(const void *a, const void *b)
 static bool make_filter(struct request *request, struct filter *filter)
 {
     const struct list_transactions_request *question = request->question;
-    struct list_transactions_response *answer = request->answer;
     struct error err;
     struct slice pattern = question->transactional_id_pattern;
     if (pattern.size > 0 && !pattern_open(pattern, &filter->pattern, &err))
         return false;
 
-    size_t state_count = question->state_filters.count;
-    memset(filter->phases, state_count == 0, sizeof filter->phases);
-    struct slice *unknown = arena_alloc(&request->arena, state_count, sizeof *unknown);
-    answer->unknown_state_filters.items = unknown;
-    for (size_t i = 0; i < state_count; i++)
-        if (!allow_state(filter, question->state_filters.items[i]))
-            unknown[answer->unknown_state_filters.count++] = question->state_filters.items[i];
-
+    allow_states(request, filter);
     filter->producer_ids = question->producer_id_filters.items;
     filter->producer_count = question->producer_id_filters.count;
     vec_sort(filter->producer_ids, filter->producer_count, sizeof(int64_t), compare_ids);

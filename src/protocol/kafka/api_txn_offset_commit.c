@@ -117,6 +117,11 @@ static void serve(struct request *request)
     if (!offset_commit_gather(request, question->topics.items, question->topics.count,
                               request->version >= 6, answer->topics.items))
         return;
+    if (question->group_id.size == 0) {
+        offset_changes_report(request->state, KAFKA_INVALID_GROUP_ID);
+        request_answer(request);
+        return;
+    }
     struct staging *staging = arena_alloc(&request->arena, 1, sizeof *staging);
     staging->request = request;
     staging->group.group = question->group_id;
