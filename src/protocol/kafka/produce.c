@@ -49,6 +49,14 @@ static void refuse(struct produce *produce, struct produced_partition *result, i
         result->error_message = request_explain(produce->request, cause);
 }
 
+static void refuse_because(struct produce *produce, struct produced_partition *result, int16_t code,
+                           const char *cause)
+{
+    refuse(produce, result, code, NULL);
+    if (produce->refused_count <= EXPLANATIONS_MAX)
+        result->error_message = slice_of_text(cause);
+}
+
 static int codec_of(struct slice records)
 {
     if (records.size < BATCH_HEADER_BYTES || records.data[BATCH_AT_MAGIC] != BATCH_MAGIC)
@@ -64,6 +72,14 @@ static int16_t code_for_batch(struct slice records, enum error_code code)
         return KAFKA_UNSUPPORTED_FOR_MESSAGE_FORMAT;
     return codec_of(records) > BATCH_CODEC_ZSTD ? KAFKA_UNSUPPORTED_COMPRESSION_TYPE
                                                 : KAFKA_INVALID_RECORD;
+}
+
+static void tell_start(struct slot slot)
+{
+    struct error err;
+    struct topic_offsets offsets;
+    if (topic_offsets(slot.topic, slot.result->index, &offsets, &err))
+        slot.result->log_start_offset = offsets.start;
 }
 
 static void name_records(struct produce *produce, struct produced_partition *result,
@@ -109,6 +125,8 @@ static bool check_batch(struct produce *produce, struct slot slot, bool quickly)
     refuse(produce, slot.result, code_for_batch(slot.records, err.code), &err);
     if (breaks_rules)
         name_records(produce, slot.result, &faults);
+    if (breaks_rules || err.code == ERROR_INVALID)
+        tell_start(slot);
     return true;
 }
 
@@ -118,10 +136,9 @@ static void check_batches(struct request *request, bool quickly)
     struct produce *produce = request->state;
     for (; produce->checked_count < produce->slot_count; produce->checked_count++) {
         struct slot slot = produce->slots[produce->checked_count];
-        struct error err;
         if (request->version < 7 && codec_of(slot.records) == BATCH_CODEC_ZSTD) {
-            error_set(&err, ERROR_UNSUPPORTED, "zstd needs Produce version 7 or later");
-            refuse(produce, slot.result, KAFKA_UNSUPPORTED_COMPRESSION_TYPE, &err);
+            refuse_because(produce, slot.result, KAFKA_UNSUPPORTED_COMPRESSION_TYPE,
+                           "zstd needs Produce version 7 or later");
         } else if (!quickly && question->acks != 0 && request_hurried(request)) {
             refuse(produce, slot.result, KAFKA_STORAGE_ERROR, NULL);
         } else if (!check_batch(produce, slot, quickly)) {
@@ -140,21 +157,35 @@ static void check_the_rest(struct request *request)
     check_batches(request, false);
 }
 
+static const char *cause_of_refusal(enum error_code refusal)
+{
+    switch (refusal) {
+    case ERROR_PRODUCER_SEQUENCE:
+        return "the batch's sequence does not follow its producer's last in this partition";
+    case ERROR_PRODUCER_FENCED:
+        return "the partition has seen a later epoch of the producer";
+    case ERROR_TRANSACTION_STATE:
+        return "the batch is not transactional, but its producer has a transaction open here";
+    case ERROR_UNAVAILABLE:
+        return "too many records wait for open transactions to end";
+    default:
+        return "the topic was deleted";
+    }
+}
+
 static void report_batch(struct produce *produce, struct slot slot, const struct log_batch *batch)
 {
-    struct error err;
-    struct topic_offsets offsets;
     if (produce->failure) {
         /* Whatever it was, it was not the client's fault, so the client should try again. */
         refuse(produce, slot.result, KAFKA_STORAGE_ERROR, produce->failure);
     } else if (batch->refusal != ERROR_NONE) {
-        refuse(produce, slot.result, kafka_code_of(batch->refusal), NULL);
+        refuse_because(produce, slot.result, kafka_code_of(batch->refusal),
+                       cause_of_refusal(batch->refusal));
     } else {
         slot.result->base_offset = batch->base_offset;
         slot.result->log_append_time_ms = batch->append_time_ms;
     }
-    if (topic_offsets(slot.topic, batch->partition, &offsets, &err))
-        slot.result->log_start_offset = offsets.start;
+    tell_start(slot);
 }
 
 static void finish(struct request *request)
@@ -218,9 +249,8 @@ static void refuse_in_transaction(struct produce *produce, struct produced_parti
         [TRANSACTION_NOT_ADDED] = "the partition was not added to the transaction",
         [TRANSACTION_FULL] = "this transaction, or all together, would have too many partitions",
     };
-    struct error err;
-    error_set(&err, ERROR_INVALID, "%s", causes[outcome]);
-    refuse(produce, result, kafka_code_of_write(outcome, produce->request->version >= 11), &err);
+    refuse_because(produce, result, kafka_code_of_write(outcome, produce->request->version >= 11),
+                   causes[outcome]);
 }
 
 /* Under the coordinator's lock, so that no marker can come between its check and the append. */
@@ -263,10 +293,8 @@ static bool add_member(struct produce *produce, struct topic *topic, struct log_
 
 static void refuse_all(struct produce *produce, int16_t code, const char *cause)
 {
-    struct error err;
-    error_set(&err, ERROR_INVALID, "%s", cause);
     for (size_t i = 0; i < produce->append.batch_count; i++)
-        refuse(produce, produce->slots[i].result, code, &err);
+        refuse_because(produce, produce->slots[i].result, code, cause);
     produce->append.batch_count = 0;
     submit(produce);
 }
