@@ -25,3 +25,9 @@ uint64_t hash_bytes(uint64_t seed, struct slice bytes)
 {
     return XXH3_64bits_withSeed(bytes.data, bytes.size, seed);
 }
+
+struct wide_hash hash_bytes_wide(uint64_t seed, struct slice bytes)
+{
+    XXH128_hash_t hash = XXH3_128bits_withSeed(bytes.data, bytes.size, seed);
+    return (struct wide_hash){hash.low64, hash.high64};
+}

@@ -40,6 +40,7 @@ static const char *const SCRIPTS[] = {
     "CREATE TABLE partitions ("
     "  topic_id BIGINT NOT NULL,"
     "  number BIGINT NOT NULL,"
+    "  start_offset BIGINT NOT NULL,"
     "  cold_end BIGINT NOT NULL,"
     "  PRIMARY KEY (topic_id, number));"
 
@@ -63,7 +64,11 @@ static const char *const SCRIPTS[] = {
     "  topic_id BIGINT NOT NULL,"
     "  added_commit BIGINT NOT NULL,"
     "  name TEXT NOT NULL,"
+    "  unlisted_commit BIGINT NOT NULL," /* since which engines do not see it, or 0 */
     "  removed_commit BIGINT NOT NULL DEFAULT 0,"
+    "  original BIGINT NOT NULL,"
+    "  tiered_ms BIGINT NOT NULL,"
+    "  compacted_ms BIGINT NOT NULL,"
     "  size BIGINT NOT NULL,"
     "  row_count BIGINT NOT NULL,"
     "  sequence_begin BIGINT NOT NULL,"
@@ -72,6 +77,7 @@ static const char *const SCRIPTS[] = {
     "  ranges BYTEA NOT NULL,"
     "  stats BYTEA NOT NULL,"
     "  PRIMARY KEY (topic_id, added_commit, name));"
+    "CREATE INDEX files_by_sequence ON files (topic_id, sequence_end);"
     "CREATE INDEX removed_files ON files (topic_id, removed_commit) WHERE removed_commit > 0;",
 };
 

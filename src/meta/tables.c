@@ -3,7 +3,8 @@
 #include "meta/db.h"
 
 #define FILE_COLUMNS \
-    "name, added_commit, size, row_count, sequence_begin, sequence_end, last_field_id"
+    "name, added_commit, size, row_count, sequence_begin, sequence_end, last_field_id, " \
+    "unlisted_commit, original, tiered_ms, compacted_ms"
 
 /* Of a query that selects FILE_COLUMNS, then the ranges and the stats or a NULL for either. */
 static void get_files(struct db *db, struct arena *arena, meta_files *out)
@@ -17,8 +18,12 @@ static void get_files(struct db *db, struct arena *arena, meta_files *out)
             .sequence_begin = db_get_integer(db, 4),
             .sequence_end = db_get_integer(db, 5),
             .last_field_id = (int32_t)db_get_integer(db, 6),
-            .ranges = arena_copy(arena, db_get_bytes(db, 7)),
-            .stats = arena_copy(arena, db_get_bytes(db, 8)),
+            .listed = db_get_integer(db, 7) == 0,
+            .original = db_get_integer(db, 8) != 0,
+            .tiered_ms = db_get_integer(db, 9),
+            .compacted_ms = db_get_integer(db, 10),
+            .ranges = arena_copy(arena, db_get_bytes(db, 11)),
+            .stats = arena_copy(arena, db_get_bytes(db, 12)),
         };
         VEC_PUSH(out, file);
     }
@@ -36,10 +41,11 @@ bool meta_load_table(struct meta *meta, int64_t topic_id, struct arena *arena,
         out->published_commit = db_get_integer(db, 1);
         out->published_location = arena_text(arena, db_get_bytes(db, 2));
     }
-    db_run(db, "SELECT number, cold_end FROM partitions WHERE topic_id = $1",
+    db_run(db, "SELECT number, start_offset, cold_end FROM partitions WHERE topic_id = $1",
            DB_VALUES(db_integer(topic_id)));
     while (db_next(db)) {
-        struct meta_partition partition = {(int32_t)db_get_integer(db, 0), db_get_integer(db, 1)};
+        struct meta_partition partition = {(int32_t)db_get_integer(db, 0), db_get_integer(db, 1),
+                                           db_get_integer(db, 2)};
         VEC_PUSH(&out->partitions, partition);
     }
     db_run(db,
@@ -80,26 +86,52 @@ bool meta_add_schema(struct meta *meta, int64_t topic_id, int32_t id, const char
     return db_end(db);
 }
 
+static void update_files(struct db *db, const char *sql, int64_t topic_id, const meta_files *files,
+                         int64_t commit)
+{
+    for (size_t i = 0; i < files->count; i++) {
+        const struct meta_file *file = &files->items[i];
+        db_run(db, sql,
+               DB_VALUES(db_integer(topic_id), db_integer(file->added_commit), db_text(file->path),
+                         db_integer(commit)));
+    }
+}
+
+#define THAT_FILE "WHERE topic_id = $1 AND added_commit = $2 AND name = $3"
+
 static void change_files(struct db *db, int64_t topic_id, const struct meta_change *change)
 {
-    for (size_t i = 0; i < change->removed.count; i++) {
-        const struct meta_file *file = &change->removed.items[i];
-        db_run(db,
-               "UPDATE files SET removed_commit = $4 "
-               "WHERE topic_id = $1 AND added_commit = $2 AND name = $3",
-               DB_VALUES(db_integer(topic_id), db_integer(file->added_commit), db_text(file->path),
-                         db_integer(change->commit.number)));
-    }
+    int64_t commit = change->commit.number;
+    update_files(db, "UPDATE files SET unlisted_commit = $4 " THAT_FILE, topic_id,
+                 &change->unlisted, commit);
+    update_files(db, "UPDATE files SET removed_commit = $4 " THAT_FILE, topic_id, &change->removed,
+                 commit);
     for (size_t i = 0; i < change->added.count; i++) {
         const struct meta_file *file = &change->added.items[i];
         db_run(db,
                "INSERT INTO files (topic_id, " FILE_COLUMNS ", ranges, stats) "
-               "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
-               DB_VALUES(db_integer(topic_id), db_text(file->path),
-                         db_integer(change->commit.number), db_integer((int64_t)file->size),
-                         db_integer(file->row_count), db_integer(file->sequence_begin),
-                         db_integer(file->sequence_end), db_integer(file->last_field_id),
-                         db_bytes(file->ranges), db_bytes(file->stats)));
+               "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)",
+               DB_VALUES(db_integer(topic_id), db_text(file->path), db_integer(commit),
+                         db_integer((int64_t)file->size), db_integer(file->row_count),
+                         db_integer(file->sequence_begin), db_integer(file->sequence_end),
+                         db_integer(file->last_field_id), db_integer(file->listed ? 0 : commit),
+                         db_integer(file->original), db_integer(file->tiered_ms),
+                         db_integer(file->compacted_ms), db_bytes(file->ranges),
+                         db_bytes(file->stats)));
+    }
+}
+
+static void raise_partitions(struct db *db, int64_t topic_id, const meta_partitions *partitions)
+{
+    for (size_t i = 0; i < partitions->count; i++) {
+        const struct meta_partition *partition = &partitions->items[i];
+        db_run(db,
+               "INSERT INTO partitions AS old VALUES ($1, $2, $3, $4) "
+               "ON CONFLICT (topic_id, number) DO UPDATE SET "
+               "start_offset = CASE WHEN old.start_offset < $3 THEN $3 ELSE old.start_offset END, "
+               "cold_end = CASE WHEN old.cold_end < $4 THEN $4 ELSE old.cold_end END",
+               DB_VALUES(db_integer(topic_id), db_integer(partition->number),
+                         db_integer(partition->start), db_integer(partition->cold_end)));
     }
 }
 
@@ -124,14 +156,45 @@ bool meta_commit_change(struct meta *meta, int64_t topic_id, const struct meta_c
     if (change->schema_definition)
         insert_schema(db, topic_id, commit->schema_id, change->schema_definition);
     change_files(db, topic_id, change);
-    for (size_t i = 0; i < change->partitions.count; i++) {
-        const struct meta_partition *partition = &change->partitions.items[i];
-        db_run(db,
-               "INSERT INTO partitions VALUES ($1, $2, $3) "
-               "ON CONFLICT (topic_id, number) DO UPDATE SET cold_end = $3",
-               DB_VALUES(db_integer(topic_id), db_integer(partition->number),
-                         db_integer(partition->cold_end)));
+    raise_partitions(db, topic_id, &change->partitions);
+    return db_end(db);
+}
+
+bool meta_save_partitions(struct meta *meta, int64_t topic_id, const meta_partitions *partitions,
+                          struct error *err)
+{
+    struct db *db = db_begin(meta, err);
+    db_run(db, "SELECT id FROM topics WHERE id = $1 AND deleted = 0",
+           DB_VALUES(db_integer(topic_id)));
+    if (!db_next(db) && !db_failed(db)) {
+        error_set(err, ERROR_NOT_FOUND, "the topic was deleted");
+        db_abort(db);
     }
+    raise_partitions(db, topic_id, partitions);
+    return db_end(db);
+}
+
+bool meta_set_compacted(struct meta *meta, int64_t topic_id, int64_t sequence_end, int64_t time_ms,
+                        struct error *err)
+{
+    struct db *db = db_begin(meta, err);
+    db_run(db,
+           "UPDATE files SET compacted_ms = $3 "
+           "WHERE topic_id = $1 AND sequence_end <= $2 AND compacted_ms = 0",
+           DB_VALUES(db_integer(topic_id), db_integer(sequence_end), db_integer(time_ms)));
+    return db_end(db);
+}
+
+bool meta_list_original_files(struct meta *meta, int64_t topic_id, int64_t sequence_begin,
+                              int64_t sequence_end, struct arena *arena, meta_files *out,
+                              struct error *err)
+{
+    struct db *db = db_begin(meta, err);
+    db_run(db,
+           "SELECT " FILE_COLUMNS ", ranges, NULL FROM files "
+           "WHERE topic_id = $1 AND sequence_end > $2 AND sequence_begin < $3 AND original = 1",
+           DB_VALUES(db_integer(topic_id), db_integer(sequence_begin), db_integer(sequence_end)));
+    get_files(db, arena, out);
     return db_end(db);
 }
 
@@ -177,6 +240,7 @@ bool meta_list_added_files(struct meta *meta, int64_t topic_id, int64_t first, i
     db_run(db,
            "SELECT " FILE_COLUMNS ", NULL, stats FROM files "
            "WHERE topic_id = $1 AND added_commit BETWEEN $2 AND $3 "
+           "AND (unlisted_commit = 0 OR unlisted_commit > $4) "
            "AND (removed_commit = 0 OR removed_commit > $4) ORDER BY sequence_begin",
            DB_VALUES(db_integer(topic_id), db_integer(first), db_integer(last), db_integer(as_of)));
     get_files(db, arena, out);

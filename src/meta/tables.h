@@ -26,12 +26,18 @@ struct meta_file {
     int64_t sequence_begin;
     int64_t sequence_end;
     int32_t last_field_id; /* of the schema that it was written with */
+    bool listed;           /* these four are described in table/cold_file.h */
+    bool original;
+    int64_t tiered_ms;
+    int64_t compacted_ms;
     struct slice ranges;
     struct slice stats;
 };
 
+/* Neither offset ever falls: saving a lower one changes nothing. */
 struct meta_partition {
     int32_t number;
+    int64_t start; /* the topic no longer has the records below it */
     int64_t cold_end;
 };
 
@@ -43,7 +49,7 @@ struct meta_table {
     int64_t last_commit;
     int64_t published_commit;
     const char *published_location;
-    meta_partitions partitions; /* those that have cold records */
+    meta_partitions partitions; /* those with an offset above 0 */
     meta_files files;           /* the live ones by sequence, without their stats */
 };
 
@@ -62,13 +68,27 @@ struct meta_change {
     struct meta_commit commit;
     const char *schema_definition; /* where the commit brings its schema with it, else NULL */
     meta_files added;
-    meta_files removed; /* by added_commit and path */
+    meta_files unlisted; /* these two by added_commit and path */
+    meta_files removed;
     meta_partitions partitions;
 };
 
 /* All or nothing. ERROR_CONFLICT unless it follows the last commit of a topic that still exists. */
 MUST_USE bool meta_commit_change(struct meta *meta, int64_t topic_id,
                                  const struct meta_change *change, struct error *err);
+
+/* ERROR_NOT_FOUND if the topic was deleted. */
+MUST_USE bool meta_save_partitions(struct meta *meta, int64_t topic_id,
+                                   const meta_partitions *partitions, struct error *err);
+
+/* Gives this time to the files below the sequence that have none. */
+MUST_USE bool meta_set_compacted(struct meta *meta, int64_t topic_id, int64_t sequence_end,
+                                 int64_t time_ms, struct error *err);
+
+/* The original files, live or removed, that have any of these sequences, without their stats. */
+MUST_USE bool meta_list_original_files(struct meta *meta, int64_t topic_id, int64_t sequence_begin,
+                                       int64_t sequence_end, struct arena *arena, meta_files *out,
+                                       struct error *err);
 
 /* Those of `first` to `last` that have not been purged, in order. */
 MUST_USE bool meta_list_commits(struct meta *meta, int64_t topic_id, int64_t first, int64_t last,
@@ -78,8 +98,8 @@ MUST_USE bool meta_list_commits(struct meta *meta, int64_t topic_id, int64_t fir
 MUST_USE bool meta_find_commit_at(struct meta *meta, int64_t topic_id, int64_t time_ms,
                                   int64_t *number, struct error *err);
 
-/* The files that commits `first` to `last` added and that were live after commit `as_of`, without
- * their ranges. */
+/* The files that commits `first` to `last` added and that were listed after commit `as_of`,
+ * without their ranges. */
 MUST_USE bool meta_list_added_files(struct meta *meta, int64_t topic_id, int64_t first,
                                     int64_t last, int64_t as_of, struct arena *arena,
                                     meta_files *out, struct error *err);

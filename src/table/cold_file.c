@@ -1,12 +1,13 @@
-/* Packed ranges: a count, then for each its partition, first offset, records and largest timestamp.
- * Packed statistics: the row groups' count and offsets; the columns' count, then for each its field
- * id, stored bytes, values, nulls, NaNs and two bounds. */
+/* Packed ranges: the file's largest timestamp, its tombstones and a count, then for each range its
+ * partition, first offset, offsets, records, size and largest timestamp. Packed statistics: the row
+ * groups' count and offsets; the columns' count, then for each its field id, stored bytes, values,
+ * nulls, NaNs and two bounds. */
 #include "table/cold_file.h"
 
 #include "table/packed.h"
 #include "table/version.h"
 
-bool cold_file_from_meta(const struct meta_file *row, struct cold_file *out, struct error *err)
+static bool from_meta(const struct meta_file *row, struct cold_file *out, struct error *err)
 {
     *out = (struct cold_file){
         .path = mem_copy_text(row->path),
@@ -15,12 +16,20 @@ bool cold_file_from_meta(const struct meta_file *row, struct cold_file *out, str
         .row_count = row->row_count,
         .sequences = {row->sequence_begin, row->sequence_end},
         .last_field_id = row->last_field_id,
+        .listed = row->listed,
+        .original = row->original,
+        .tiered_ms = row->tiered_ms,
+        .compacted_ms = row->compacted_ms,
     };
     struct reader r = packed_open(row->ranges);
+    out->max_timestamp_ms = reader_zigzag(&r);
+    out->tombstone_count = (int64_t)reader_varint(&r);
     for (size_t left = packed_count(&r); left > 0; left--) {
         struct partition_range range = {.partition = (int32_t)reader_varint(&r)};
         uint64_t begin = reader_varint(&r);
         range.offsets = (struct log_span){(int64_t)begin, (int64_t)(begin + reader_varint(&r))};
+        range.record_count = (int64_t)reader_varint(&r);
+        range.size = reader_varint(&r);
         range.max_timestamp_ms = reader_zigzag(&r);
         VEC_PUSH(&out->ranges, range);
     }
@@ -30,16 +39,31 @@ bool cold_file_from_meta(const struct meta_file *row, struct cold_file *out, str
     return false;
 }
 
+bool cold_files_from_meta(const meta_files *rows, cold_files *out, struct error *err)
+{
+    for (size_t i = 0; i < rows->count; i++) {
+        struct cold_file file;
+        if (!from_meta(&rows->items[i], &file, err))
+            return false;
+        VEC_PUSH(out, file);
+    }
+    return true;
+}
+
 struct meta_file cold_file_to_meta(const struct cold_file *file, struct arena *arena)
 {
     struct buf ranges = {0};
     packed_begin(&ranges);
+    buf_put_zigzag(&ranges, file->max_timestamp_ms);
+    buf_put_varint(&ranges, (uint64_t)file->tombstone_count);
     buf_put_varint(&ranges, file->ranges.count);
     for (size_t i = 0; i < file->ranges.count; i++) {
         const struct partition_range *range = &file->ranges.items[i];
         buf_put_varint(&ranges, (uint64_t)range->partition);
         buf_put_varint(&ranges, (uint64_t)range->offsets.begin);
         buf_put_varint(&ranges, (uint64_t)(range->offsets.end - range->offsets.begin));
+        buf_put_varint(&ranges, (uint64_t)range->record_count);
+        buf_put_varint(&ranges, range->size);
         buf_put_zigzag(&ranges, range->max_timestamp_ms);
     }
     struct meta_file row = {
@@ -50,6 +74,10 @@ struct meta_file cold_file_to_meta(const struct cold_file *file, struct arena *a
         .sequence_begin = file->sequences.begin,
         .sequence_end = file->sequences.end,
         .last_field_id = file->last_field_id,
+        .listed = file->listed,
+        .original = file->original,
+        .tiered_ms = file->tiered_ms,
+        .compacted_ms = file->compacted_ms,
         .ranges = arena_copy(arena, buf_slice(&ranges)),
         .stats = buf_slice(&file->stats),
     };
@@ -68,6 +96,55 @@ const struct partition_range *cold_file_range(const struct cold_file *file, int3
         return NULL;
     return bsearch(&partition, file->ranges.items, file->ranges.count,
                    sizeof(struct partition_range), compare_partition);
+}
+
+size_t cold_files_find(const cold_files *files, int64_t sequence)
+{
+    size_t low = 0;
+    size_t high = files->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (files->items[middle].sequences.begin < sequence)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+size_t cold_files_skip_span(const cold_files *files, size_t index)
+{
+    bool has_sibling = index + 1 < files->count && files->items[index + 1].sequences.begin ==
+                                                       files->items[index].sequences.begin;
+    return index + 1 + has_sibling;
+}
+
+const struct cold_file *cold_files_listed(const cold_files *files, struct log_span sequences)
+{
+    size_t end = cold_files_find(files, sequences.end);
+    for (size_t i = cold_files_find(files, sequences.begin); i < end; i++) {
+        if (files->items[i].listed)
+            return &files->items[i];
+    }
+    return NULL;
+}
+
+struct partition_range cold_files_span_range(const cold_files *files, size_t index,
+                                             int32_t partition)
+{
+    size_t first = index - (index > 0 && cold_files_skip_span(files, index - 1) > index);
+    struct partition_range both = {partition, {INT64_MAX, 0}, .max_timestamp_ms = INT64_MIN};
+    for (size_t i = first; i < cold_files_skip_span(files, first); i++) {
+        const struct partition_range *range = cold_file_range(&files->items[i], partition);
+        if (range == NULL)
+            continue;
+        both.offsets.begin = MIN(both.offsets.begin, range->offsets.begin);
+        both.offsets.end = MAX(both.offsets.end, range->offsets.end);
+        both.record_count += range->record_count;
+        both.size += range->size;
+        both.max_timestamp_ms = MAX(both.max_timestamp_ms, range->max_timestamp_ms);
+    }
+    return both;
 }
 
 void cold_file_free(struct cold_file *file)

@@ -6,37 +6,80 @@
 #include "log/log.h"
 #include "meta/tables.h"
 
-/* The records of one partition in a file. */
+/* A file's records of one partition, but for those that are marked as gone. Offsets may have gaps.
+ */
 struct partition_range {
     int32_t partition;
     struct log_span offsets;
+    int64_t record_count;
+    uint64_t size; /* their share of the file */
     int64_t max_timestamp_ms;
 };
 
+/* The size of its records from this offset on, were they all alike. */
+static inline uint64_t range_size_from(const struct partition_range *range, int64_t offset)
+{
+    struct log_span all = range->offsets;
+    int64_t kept = all.end - MIN(MAX(offset, all.begin), all.end);
+    return (uint64_t)((double)range->size * ((double)kept / (double)(all.end - all.begin)));
+}
+
 typedef VEC(struct partition_range) partition_ranges;
 
-/* Holds every record of its sequences, in order of partition and offset. Owns what it points to. */
+/* Tiering puts the records of a span of sequences in one file, or in two siblings: the rows, and a
+ * side file with the records that are no rows. Later each is replaced or removed by itself. Records
+ * are in order of partition and offset. Owns what it points to. */
+#define SIBLINGS_MAX 2
+
 struct cold_file {
     char *path;
     int64_t added_commit;
     uint64_t size;
-    int64_t row_count;
+    int64_t row_count; /* all of its records */
     struct log_span sequences;
-    int32_t last_field_id;   /* it has no field with a higher id */
+    int32_t last_field_id; /* it has no field with a higher id */
+    bool listed;           /* engines see it; otherwise only replay reads it */
+    bool original;         /* tiering wrote it, so it and its sibling have all of their sequences */
+    int64_t tiered_ms;     /* these two pass on to the file that replaces it */
+    int64_t compacted_ms;  /* when a compaction first covered it, or 0 */
+    int64_t max_timestamp_ms;
+    int64_t tombstone_count; /* markers count too */
     partition_ranges ranges; /* by partition */
     struct buf stats;        /* packed; empty once the metadata plane has them */
+
+    int64_t partly_gone_ms; /* since when it waits to be trimmed, or 0. Not stored */
 };
 
 typedef VEC(struct cold_file) cold_files;
 
-MUST_USE bool cold_file_from_meta(const struct meta_file *row, struct cold_file *out,
-                                  struct error *err);
+/* Appends. */
+MUST_USE bool cold_files_from_meta(const meta_files *rows, cold_files *out, struct error *err);
 
 /* Borrows from `file` and `arena`. */
 struct meta_file cold_file_to_meta(const struct cold_file *file, struct arena *arena);
 
 /* NULL if the file has no record of the partition. */
 const struct partition_range *cold_file_range(const struct cold_file *file, int32_t partition);
+
+/* The time by which records age, given their largest timestamp: they may have none. */
+static inline int64_t cold_file_time(const struct cold_file *file, int64_t max_timestamp_ms)
+{
+    return max_timestamp_ms >= 0 ? max_timestamp_ms : file->tiered_ms;
+}
+
+/* Of files in order of sequence, the first that starts at or after this one. */
+size_t cold_files_find(const cold_files *files, int64_t sequence);
+
+/* The index after the file at `index` and its sibling, if that follows. */
+size_t cold_files_skip_span(const cold_files *files, size_t index);
+
+/* The file of these sequences that engines see, or NULL. */
+const struct cold_file *cold_files_listed(const cold_files *files, struct log_span sequences);
+
+/* The partition's range in the file at `index` and in its sibling, as one. It has no records if
+ * neither has any. */
+struct partition_range cold_files_span_range(const cold_files *files, size_t index,
+                                             int32_t partition);
 
 void cold_file_free(struct cold_file *file);
 void cold_files_free(cold_files *files);

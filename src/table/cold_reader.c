@@ -1,253 +1,176 @@
 #include "table/cold_reader.h"
 
-#include "base/text.h"
-#include "format/json/encoder.h"
-#include "format/parquet/reader.h"
-#include "table/chunks.h"
+#include "table/open_file.h"
 #include "table/state.h"
 
-#include <stdio.h>
+#define EVERY_PARTITION (-1)
 
-/* An open file counts as at least this part of the cache, which so bounds file descriptors too. */
-#define OPEN_FILES_MAX 512
-
-/* Cached under its key in the store. */
-struct open_file {
-    struct cache_entry entry;
-    struct store_object *object;
-    chunks chunks;
-    size_t least_bytes;
-
-    pthread_mutex_t lock;
-    struct parquet_reader *parquet;
-    struct rows rows;
+/* A place in one file. */
+struct cursor {
+    const char *path;
+    struct open_file *file;
+    size_t next_chunk;
+    size_t chunks_end;
+    struct restored_chunk *restored; /* the chunk before `next_chunk` */
+    size_t next_row;
+    const struct placed_record *record; /* NULL at the end */
+    bool swollen;                       /* the file's buffers grew for an oversized chunk */
 };
 
-/* Cached under its file's key and its index, for the fetch that goes on where one stopped, and for
- * the other partitions that share it. */
-struct restored_chunk {
-    struct cache_entry entry;
-    struct buf bytes;
-    size_t count;
-    struct placed_record records[];
+struct reading {
+    struct table *table;
+    const struct cold_read *read;
+    struct cursor cursors[SIBLINGS_MAX];
+    bool has_oversized_lock;
 };
-
-static void destroy_file(struct cache_entry *entry)
-{
-    struct open_file *file = CONTAINER_OF(entry, struct open_file, entry);
-    rows_free(&file->rows);
-    if (file->parquet)
-        parquet_reader_close(file->parquet);
-    pthread_mutex_destroy(&file->lock);
-    VEC_FREE(&file->chunks);
-    store_object_close(file->object);
-    free(file);
-}
-
-static bool read_object(void *object, uint64_t offset, size_t size, void *to, struct error *err)
-{
-    return store_object_read(object, offset, to, size, err);
-}
-
-static bool check_version(const struct parquet_reader *parquet, const char *key, int known,
-                          struct error *err)
-{
-    int64_t found;
-    if (!text_parse_integer(parquet_reader_property(parquet, key), &found))
-        return FAIL(err, ERROR_CORRUPT, "its footer has no %s", key);
-    return found <= known ||
-           FAIL(err, ERROR_UNSUPPORTED, "%s %lld is newer than this Tarn", key, (long long)found);
-}
-
-static bool read_footer(struct open_file *file, struct error *err)
-{
-    struct parquet_source source = {store_object_size(file->object), read_object, file->object};
-    struct version *version = NULL;
-    bool ok =
-        parquet_reader_open(source, &file->parquet, err) &&
-        check_version(file->parquet, FOOTER_VERSION, COLD_FILE_VERSION, err) &&
-        check_version(file->parquet, FOOTER_ENCODER, JSON_ENCODER_VERSION, err) &&
-        chunks_decode(parquet_reader_property(file->parquet, FOOTER_CHUNKS), &file->chunks, err) &&
-        version_decode(parquet_reader_property(file->parquet, FOOTER_SCHEMA), &version, err);
-    if (ok)
-        rows_init(&file->rows, version, true);
-    version_release(version);
-    return ok;
-}
-
-static bool hold_file(struct table *table, const char *path, struct open_file **out,
-                      struct error *err)
-{
-    struct cache *cache = table->tables->cache;
-    char *key = table_key(table, path);
-    struct cache_entry *entry = cache_get(cache, key);
-    if (entry == NULL) {
-        struct open_file *file = mem_zeroed(1, sizeof *file);
-        file->entry = (struct cache_entry){
-            .destroy = destroy_file, .bytes = table->tables->cache_budget.limit / OPEN_FILES_MAX};
-        pthread_mutex_init(&file->lock, NULL);
-        if (!table_open_stored(table, path, &file->object, err) || !read_footer(file, err)) {
-            destroy_file(&file->entry);
-            free(key);
-            return false;
-        }
-        file->least_bytes = file->entry.bytes;
-        entry = cache_put(cache, key, &file->entry);
-    }
-    free(key);
-    *out = CONTAINER_OF(entry, struct open_file, entry);
-    return true;
-}
-
-static void destroy_chunk(struct cache_entry *entry)
-{
-    struct restored_chunk *restored = CONTAINER_OF(entry, struct restored_chunk, entry);
-    buf_free(&restored->bytes);
-    free(restored);
-}
-
-static bool restore_records(struct open_file *file, const struct chunk *chunk,
-                            struct restored_chunk *restored, struct error *err)
-{
-    struct rows *rows = &file->rows;
-    rows_clear(rows);
-    for (size_t i = 0; i < rows->root->child_count; i++) {
-        if (!parquet_read(file->parquet, rows->columns[i], chunk->first_row, chunk->row_count, err))
-            return false;
-    }
-    rows_finish(rows, chunk->row_count);
-    for (size_t row = 0; row < chunk->row_count; row++) {
-        if (!rows_restore(rows, row, &restored->bytes, &restored->records[row], err))
-            return false;
-    }
-    return true;
-}
-
-static bool verify_records(const struct chunk *chunk, struct restored_chunk *restored,
-                           struct error *err)
-{
-    const uint8_t *at = buf_reserve(&restored->bytes, 0) - restored->bytes.size;
-    uint64_t checksum = 0;
-    for (size_t row = 0; row < restored->count; row++) {
-        at = rows_locate(&restored->records[row].record, at);
-        checksum = record_checksum(checksum, &restored->records[row]);
-    }
-    return checksum == chunk->checksum ||
-           FAIL(err, ERROR_CORRUPT, "the records from row %llu on fail their checksum",
-                (unsigned long long)chunk->first_row);
-}
-
-static bool hold_chunk(struct cache *cache, struct open_file *file, size_t index,
-                       struct restored_chunk **out, struct error *err)
-{
-    char key[STORE_KEY_BYTES_MAX + 32];
-    snprintf(key, sizeof key, "%s#%zu", file->entry.key, index);
-    struct cache_entry *entry = cache_get(cache, key);
-    if (entry == NULL) {
-        const struct chunk *chunk = &file->chunks.items[index];
-        size_t size =
-            sizeof(struct restored_chunk) + chunk->row_count * sizeof(struct placed_record);
-        struct restored_chunk *restored = mem_alloc(size);
-        *restored =
-            (struct restored_chunk){.entry.destroy = destroy_chunk, .count = chunk->row_count};
-
-        pthread_mutex_lock(&file->lock);
-        bool ok = restore_records(file, chunk, restored, err);
-        size_t held = parquet_reader_memory(file->parquet) + restored->bytes.size;
-        cache_resize(cache, &file->entry, MAX(held, file->least_bytes));
-        pthread_mutex_unlock(&file->lock);
-
-        if (!ok || !verify_records(chunk, restored, err)) {
-            destroy_chunk(&restored->entry);
-            return false;
-        }
-        restored->entry.bytes = size + restored->bytes.capacity;
-        entry = cache_put(cache, key, &restored->entry);
-    }
-    *out = CONTAINER_OF(entry, struct restored_chunk, entry);
-    return true;
-}
 
 static bool within(struct log_span span, int64_t value)
 {
     return value >= span.begin && value < span.end;
 }
 
-/* Returns whether to go on with the next chunk. */
-static bool visit_chunk(const struct restored_chunk *restored, const struct cold_read *read,
-                        record_visitor *visit, void *context)
+static bool wants_record(const struct cold_read *read, const struct placed_record *placed)
 {
-    for (size_t i = 0; i < restored->count; i++) {
-        const struct placed_record *placed = &restored->records[i];
-        if (placed->partition == read->partition && within(read->offsets, placed->record.offset) &&
-            within(read->sequences, placed->sequence) &&
-            placed->record.timestamp_ms >= read->min_timestamp_ms && !visit(context, placed))
-            return false;
-    }
-    return true;
+    return (placed->partition == read->partition || read->partition == EVERY_PARTITION) &&
+           within(read->offsets, placed->record.offset) &&
+           within(read->sequences, placed->sequence) &&
+           placed->record.timestamp_ms >= read->min_timestamp_ms;
 }
 
-/* `*going` says whether the visitor wants more. */
-static bool read_chunk(struct cache *cache, struct open_file *file, size_t index,
-                       const struct cold_read *read, record_visitor *visit, void *context,
-                       bool *going, struct error *err)
+static bool wants_chunk(const struct cold_read *read, const struct chunk *chunk)
 {
-    const struct chunk *chunk = &file->chunks.items[index];
-    struct restored_chunk *restored;
-    if (!hold_chunk(cache, file, index, &restored, err))
-        return false;
-    *going = visit_chunk(restored, read, visit, context);
-    bool shared = restored->records[restored->count - 1].partition != chunk->first_partition;
-    if (chunk->oversized || (*going && !shared))
-        cache_discard(cache, &restored->entry);
+    return chunk->sequences.end > read->sequences.begin &&
+           chunk->sequences.begin < read->sequences.end &&
+           chunk->max_timestamp_ms >= read->min_timestamp_ms;
+}
+
+/* A chunk stays cached if the next fetch, or another partition's, is likely to want it. */
+static void leave_chunk(struct reading *reading, struct cursor *cursor)
+{
+    struct restored_chunk *restored = cursor->restored;
+    if (restored == NULL)
+        return;
+    const struct chunk *chunk = &cursor->file->chunks.items[cursor->next_chunk - 1];
+    bool shared = reading->read->partition != EVERY_PARTITION &&
+                  restored->records[restored->count - 1].partition != chunk->first_partition;
+    if (chunk->oversized || (cursor->record == NULL && !shared))
+        cache_discard(reading->table->tables->cache, &restored->entry);
     else
-        cache_release(cache, &restored->entry);
-    return true;
+        cache_release(reading->table->tables->cache, &restored->entry);
+    cursor->restored = NULL;
 }
 
-/* Sets `*swollen` if the file's buffers grew for an oversized chunk. The caller then holds the
- * tables' lock for those, until it has let go of the file. */
-static bool read_chunks(struct tables *tables, struct open_file *file, const struct cold_read *read,
-                        record_visitor *visit, void *context, bool *swollen, struct error *err)
+static bool enter_chunk(struct reading *reading, struct cursor *cursor, struct error *err)
 {
-    size_t first = chunks_find(&file->chunks, read->partition, read->offsets.begin);
-    size_t last = chunks_find(&file->chunks, read->partition, read->offsets.end - 1);
-    bool ok = true;
-    bool going = true;
-    for (size_t index = first; ok && going && index <= last && index < file->chunks.count;
-         index++) {
-        const struct chunk *chunk = &file->chunks.items[index];
-        if (chunk->sequences.end <= read->sequences.begin ||
-            chunk->sequences.begin >= read->sequences.end ||
-            chunk->max_timestamp_ms < read->min_timestamp_ms)
-            continue;
-        if (chunk->oversized && !*swollen)
-            pthread_mutex_lock(&tables->oversized);
-        *swollen |= chunk->oversized;
-        ok = read_chunk(tables->cache, file, index, read, visit, context, &going, err);
+    struct tables *tables = reading->table->tables;
+    size_t index = cursor->next_chunk++;
+    const struct chunk *chunk = &cursor->file->chunks.items[index];
+    if (!wants_chunk(reading->read, chunk))
+        return true;
+    if (chunk->oversized && !reading->has_oversized_lock)
+        pthread_mutex_lock(&tables->oversized);
+    reading->has_oversized_lock |= chunk->oversized;
+    cursor->swollen |= chunk->oversized;
+    cursor->next_row = 0;
+    return open_file_hold_chunk(tables->cache, cursor->file, index, &cursor->restored, err);
+}
+
+/* The topic exists, so a file that is not there must not read as "no such topic". */
+static bool blame(struct table *table, const char *path, struct error *err)
+{
+    if (!table_check_open(table, err))
+        return false;
+    if (err->code != ERROR_IO && err->code != ERROR_UNSUPPORTED)
+        err->code = ERROR_CORRUPT;
+    error_wrap(err, "replaying \"%s/%s\"", table->folder, path);
+    return false;
+}
+
+static bool advance(struct reading *reading, struct cursor *cursor, struct error *err)
+{
+    for (;;) {
+        while (cursor->restored && cursor->next_row < cursor->restored->count) {
+            cursor->record = &cursor->restored->records[cursor->next_row++];
+            if (wants_record(reading->read, cursor->record))
+                return true;
+        }
+        cursor->record = NULL;
+        leave_chunk(reading, cursor);
+        if (cursor->next_chunk >= cursor->chunks_end)
+            return true;
+        if (!enter_chunk(reading, cursor, err))
+            return blame(reading->table, cursor->path, err);
     }
-    return ok;
+}
+
+static bool open_cursor(struct reading *reading, struct cursor *cursor, struct error *err)
+{
+    const struct cold_read *read = reading->read;
+    if (!open_file_hold(reading->table, cursor->path, &cursor->file, err))
+        return blame(reading->table, cursor->path, err);
+    const chunks *list = &cursor->file->chunks;
+    cursor->chunks_end = list->count;
+    if (read->partition != EVERY_PARTITION && list->count > 0) {
+        cursor->next_chunk = chunks_find(list, read->partition, read->offsets.begin);
+        cursor->chunks_end = chunks_find(list, read->partition, read->offsets.end - 1) + 1;
+    }
+    return advance(reading, cursor, err);
+}
+
+static void close_cursor(struct reading *reading, struct cursor *cursor)
+{
+    leave_chunk(reading, cursor);
+    if (cursor->swollen)
+        cache_discard(reading->table->tables->cache, &cursor->file->entry);
+    else if (cursor->file)
+        cache_release(reading->table->tables->cache, &cursor->file->entry);
+}
+
+/* The cursor at the lowest offset, or NULL. */
+static struct cursor *foremost(struct reading *reading)
+{
+    struct cursor *found = NULL;
+    for (size_t i = 0; i < SIBLINGS_MAX; i++) {
+        struct cursor *cursor = &reading->cursors[i];
+        if (cursor->record &&
+            (found == NULL || cursor->record->record.offset < found->record->record.offset))
+            found = cursor;
+    }
+    return found;
 }
 
 bool cold_read(struct table *table, const struct cold_read *read, record_visitor *visit,
                void *context, struct error *err)
 {
-    struct cache *cache = table->tables->cache;
-    struct open_file *file = NULL;
-    bool swollen = false;
-    bool ok = hold_file(table, read->path, &file, err) &&
-              read_chunks(table->tables, file, read, visit, context, &swollen, err);
-    if (swollen) {
-        cache_discard(cache, &file->entry);
-        pthread_mutex_unlock(&table->tables->oversized);
-    } else if (file) {
-        cache_release(cache, &file->entry);
+    struct reading reading = {.table = table, .read = read};
+    bool ok = true;
+    for (size_t i = 0; ok && i < SIBLINGS_MAX; i++) {
+        reading.cursors[i].path = read->paths[i];
+        ok = read->paths[i] == NULL || open_cursor(&reading, &reading.cursors[i], err);
     }
-    if (ok || !table_check_open(table, err))
-        return ok;
-    /* The topic exists, so a file that is not there must not read as "no such topic". */
-    if (err->code != ERROR_IO && err->code != ERROR_UNSUPPORTED)
-        err->code = ERROR_CORRUPT;
-    error_wrap(err, "replaying \"%s/%s\"", table->folder, read->path);
-    return false;
+    for (struct cursor *at; ok && (at = foremost(&reading)) && visit(context, at->record);)
+        ok = advance(&reading, at, err);
+    for (size_t i = 0; i < SIBLINGS_MAX; i++)
+        close_cursor(&reading, &reading.cursors[i]);
+    if (reading.has_oversized_lock)
+        pthread_mutex_unlock(&table->tables->oversized);
+    return ok;
+}
+
+bool cold_read_all(struct table *table, const char *path, record_visitor *visit, void *context,
+                   struct error *err)
+{
+    struct cold_read read = {{path}, EVERY_PARTITION, {0, INT64_MAX}, EVERY_SEQUENCE, INT64_MIN};
+    return table_check_open(table, err) && cold_read(table, &read, visit, context, err);
+}
+
+bool cold_read_version(struct table *table, const char *path, struct version **out,
+                       struct error *err)
+{
+    struct open_file *file;
+    if (!open_file_hold(table, path, &file, err))
+        return blame(table, path, err);
+    *out = version_retain(file->rows.version);
+    cache_release(table->tables->cache, &file->entry);
+    return true;
 }

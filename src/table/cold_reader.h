@@ -1,14 +1,14 @@
 /* Reads the original records back from a cold file, and verifies them. Any thread; blocks. */
 #pragma once
 
-#include "log/log.h"
+#include "table/cold_file.h"
 #include "table/rows.h"
 
 struct table;
 
-/* The records of one partition in one file that pass all three tests. */
+/* The records of one partition, in one file or two siblings, that pass all three tests. */
 struct cold_read {
-    const char *path;
+    const char *paths[SIBLINGS_MAX]; /* the unused are NULL */
     int32_t partition;
     struct log_span offsets;
     struct log_span sequences;
@@ -20,3 +20,11 @@ struct cold_read {
 /* Visits them in order of offset. A missing or damaged file is an error that names it. */
 MUST_USE bool cold_read(struct table *table, const struct cold_read *read, record_visitor *visit,
                         void *context, struct error *err);
+
+/* Visits every record of a file. */
+MUST_USE bool cold_read_all(struct table *table, const char *path, record_visitor *visit,
+                            void *context, struct error *err);
+
+/* The version that a file was written with, for version_release(). */
+MUST_USE bool cold_read_version(struct table *table, const char *path, struct version **out,
+                                struct error *err);

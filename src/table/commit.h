@@ -5,7 +5,6 @@
 #include "table/cold_file.h"
 
 struct table;
-struct version;
 
 /* A manifest lists the files that a run of commits added, and that were live when it was written.
  * Once this many of about the same length are side by side they become one. */
@@ -52,12 +51,5 @@ MUST_USE bool commits_load(struct table *table, int64_t first, int64_t last, com
 MUST_USE bool commit_load(struct table *table, int64_t number, struct commit *out,
                           struct error *err);
 
-/* Commits files that are in the store already, in order of sequence. Each either continues the
- * cold part or replaces the file that has the same sequences. With none it only lets old commits
- * expire. It empties `files`: after a success the table has them and its log is trimmed,
- * and after a failure they are the table's doubtful files.
- *
- * `version` is the current one or, from the holder of a draft, the next, which is then committed
- * together with the files. The caller holds `writing`. Blocks. */
-MUST_USE bool commit_files(struct table *table, cold_files *files, struct version *version,
-                           struct error *err);
+/* Appends all but the members that the metadata plane has columns for. */
+void commit_pack(const struct commit *commit, struct buf *out);

@@ -3,6 +3,7 @@
 #include "column/hints.h"
 #include "column/successor.h"
 #include "format/json/inference.h"
+#include "table/cold_reader.h"
 #include "table/scan.h"
 #include "table/state.h"
 
@@ -102,6 +103,8 @@ struct inference {
 static bool infer_record(void *context, const struct placed_record *placed)
 {
     struct inference *inference = context;
+    if (!record_is_row(placed))
+        return true;
     if (inference->skipped > 0) {
         inference->skipped--;
         return true;
@@ -110,22 +113,32 @@ static bool infer_record(void *context, const struct placed_record *placed)
     return --inference->count > 0;
 }
 
+/* From the file at `path` or, without one, from `sequences`. */
+static bool infer(struct draft *draft, const char *path, struct log_span sequences,
+                  struct inference *inference, struct error *err)
+{
+    if (draft->format != FORMAT_JSON)
+        return true;
+    inference->json = json_inference_open(draft->value, draft->base->value->last_field_id + 1);
+    bool ok = path ? cold_read_all(draft->table, path, infer_record, inference, err)
+                   : scan_records(draft->table, sequences, infer_record, inference, err);
+    json_inference_close(inference->json);
+    draft->changed |= inference->grew;
+    return ok;
+}
+
 bool draft_infer(struct draft *draft, struct log_span sequences, int64_t skipped, int64_t count,
                  bool *grew, struct error *err)
 {
-    *grew = false;
-    if (draft->format != FORMAT_JSON)
-        return true;
-    struct inference inference = {
-        .json = json_inference_open(draft->value, draft->base->value->last_field_id + 1),
-        .skipped = skipped,
-        .count = count,
-    };
-    bool ok = scan_records(draft->table, sequences, infer_record, &inference, err);
-    json_inference_close(inference.json);
+    struct inference inference = {.skipped = skipped, .count = count};
+    bool ok = infer(draft, NULL, sequences, &inference, err);
     *grew = inference.grew;
-    draft->changed |= inference.grew;
     return ok;
+}
+
+bool draft_infer_file(struct draft *draft, const char *path, struct error *err)
+{
+    return infer(draft, path, EVERY_SEQUENCE, &(struct inference){.count = INT64_MAX}, err);
 }
 
 struct version *draft_version(const struct draft *draft)

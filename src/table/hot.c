@@ -31,15 +31,17 @@ void hot_files_free(hot_files *files)
 static struct blob *keep_file(struct table *table, struct converted *converted,
                               struct hot_file *file)
 {
+    struct written *rows = &converted->rows;
     *file = (struct hot_file){
-        .sequences = converted->file.sequences,
+        .sequences = rows->file.sequences,
+        .row_count = rows->file.row_count,
         .schema_id = converted->version_id,
-        .size = converted->bytes.size,
-        .hash = blob_hash(buf_slice(&converted->bytes)),
-        .stats = converted->file.stats,
+        .size = rows->bytes.size,
+        .hash = blob_hash(buf_slice(&rows->bytes)),
+        .stats = rows->file.stats,
     };
-    converted->file.stats = (struct buf){0};
-    struct blob *blob = blob_put(table, "", hot_file_path(table, file).text, &converted->bytes);
+    rows->file.stats = (struct buf){0};
+    struct blob *blob = blob_put(table, "", hot_file_path(table, file).text, &rows->bytes);
     converted_free(converted);
     return blob;
 }

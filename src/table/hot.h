@@ -20,6 +20,7 @@ struct table;
 
 struct hot_file {
     struct log_span sequences;
+    int64_t row_count;    /* one with none is in no manifest */
     uint64_t plain_bytes; /* of its records; 0 where it was made again from a name */
     int32_t schema_id;
     uint64_t size;

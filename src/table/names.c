@@ -14,6 +14,7 @@ static const struct kind {
     bool pairs_follow;
 } KINDS[NAME_KIND_COUNT] = {
     [NAME_COLD_FILE] = {"data/cold-", ".parquet", 3, false},
+    [NAME_SIDE_FILE] = {"side/", ".parquet", 3, false},
     [NAME_COLD_MANIFEST] = {"metadata/cold-", ".avro", 5, false},
     [NAME_COLD_LIST] = {"metadata/snap-", ".avro", 1, false},
     /* ClickHouse wants the name of a metadata file to start with a number. */

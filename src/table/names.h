@@ -14,13 +14,14 @@
 #define NAME_BYTES (64 + 17 * NAME_NUMBERS_MAX)
 
 enum name_kind {
-    NAME_COLD_FILE,        /* sequence begin, end, a random number */
-    NAME_COLD_MANIFEST,    /* first commit, last commit, the one that wrote it, schema, files */
-    NAME_COLD_LIST,        /* commit */
-    NAME_COLD_METADATA,    /* commit, schema */
-    NAME_HOT_FILE,         /* sequence begin, end, schema, content hash */
-    NAME_HOT_MANIFEST,     /* commit, schema, hash of the hot files; each one's rows and schema */
-    NAME_LOGICAL_LIST,     /* the same */
+    NAME_COLD_FILE,     /* sequence begin, end, a random number */
+    NAME_SIDE_FILE,     /* the same */
+    NAME_COLD_MANIFEST, /* first commit, last commit, the one that wrote it, schema, files */
+    NAME_COLD_LIST,     /* commit */
+    NAME_COLD_METADATA, /* commit, schema */
+    NAME_HOT_FILE,      /* sequence begin, end, schema, content hash */
+    NAME_HOT_MANIFEST,  /* commit, schema, hash of the hot files; each one's sequences and schema */
+    NAME_LOGICAL_LIST,  /* the same */
     NAME_LOGICAL_METADATA, /* commit, schema, sequence end */
     NAME_KIND_COUNT,
 };

@@ -34,9 +34,10 @@ bool table_folder_in_use(struct store *store, const char *folder, bool *in_use, 
 }
 
 /* Only files that bear this topic's seal are ours to judge. */
-static bool delete_uncommitted(struct table *table, const struct map *known, struct error *err)
+static bool delete_uncommitted(struct table *table, const char *folder, const struct map *known,
+                               struct error *err)
 {
-    char *prefix = table_key(table, "data/");
+    char *prefix = table_key(table, folder);
     store_entries stored = {0};
     bool ok = store_list(table->tables->store, prefix, &stored, err);
     for (size_t i = 0; ok && i < stored.count; i++) {
@@ -62,7 +63,8 @@ static bool sweep_data(struct table *table, struct error *err)
         map_put(&known, slice_of_text(replaced.items[i].path), table);
     for (size_t i = 0; i < table->files.count; i++)
         map_put(&known, slice_of_text(table->files.items[i].path), table);
-    ok = ok && delete_uncommitted(table, &known, err);
+    ok = ok && delete_uncommitted(table, "data/", &known, err) &&
+         delete_uncommitted(table, "side/", &known, err);
     map_free(&known);
     VEC_FREE(&replaced);
     arena_free(&arena);

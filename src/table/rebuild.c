@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "column/successor.h"
-#include "table/convert.h"
+#include "table/committing.h"
 #include "table/evolve.h"
 #include "table/publish.h"
 #include "table/state.h"
@@ -14,10 +14,10 @@ struct pending {
 };
 
 struct rebuild {
-    struct pending pending; /* that `files` were written for */
-    size_t next_index;      /* in the table's files, which meanwhile only grow at their end */
+    struct pending pending; /* that the new files were written for */
+    int64_t next_sequence;  /* the files before it are done */
     size_t files_left;      /* after the last step; SIZE_MAX before the first */
-    cold_files files;
+    struct change change;
 };
 
 static void add_to_fingerprint(const struct field *field, uint64_t *fingerprint)
@@ -54,7 +54,7 @@ bool rebuild_is_small(struct table *table, const struct version *version)
     pthread_mutex_lock(&table->lock);
     for (size_t i = 0; i < table->files.count; i++) {
         const struct cold_file *file = &table->files.items[i];
-        bytes += file->last_field_id >= pending.first_field_id ? file->size : 0;
+        bytes += file->listed && file->last_field_id >= pending.first_field_id ? file->size : 0;
     }
     pthread_mutex_unlock(&table->lock);
     return bytes <= table->tables->small_table_bytes;
@@ -63,7 +63,7 @@ bool rebuild_is_small(struct table *table, const struct version *version)
 void rebuild_free(struct rebuild *rebuild)
 {
     if (rebuild)
-        cold_files_free(&rebuild->files);
+        change_free(&rebuild->change);
     free(rebuild);
 }
 
@@ -71,34 +71,45 @@ static void start_again(struct table *table)
 {
     if (table->rebuild == NULL)
         table->rebuild = mem_zeroed(1, sizeof *table->rebuild);
-    converted_discard(table, &table->rebuild->files);
-    table->rebuild->next_index = 0;
+    change_discard(table, &table->rebuild->change);
+    table->rebuild->next_sequence = 0;
     table->rebuild->files_left = SIZE_MAX;
+}
+
+bool rebuild_has_begun(const struct table *table)
+{
+    return table->rebuild && table->rebuild->next_sequence > 0;
 }
 
 static bool needs_rewriting(const struct table *table, const struct cold_file *file)
 {
-    return table->rebuilding_all || file->last_field_id >= table->rebuild->pending.first_field_id;
+    return file->listed &&
+           (table->rebuilding_all || file->last_field_id >= table->rebuild->pending.first_field_id);
 }
 
-/* Finds the next file. Those that were written for other successors are of no use. */
+/* The index of the next file to write again, or the count. */
+static size_t next_index(const struct table *table)
+{
+    size_t index = cold_files_find(&table->files, table->rebuild->next_sequence);
+    while (index < table->files.count && !needs_rewriting(table, &table->files.items[index]))
+        index++;
+    return index;
+}
+
+/* Files that were written for other successors are of no use. */
 static void resume(struct table *table, const struct schema *value)
 {
     struct pending pending = pending_of(value);
     if (table->rebuild == NULL || pending.fingerprint != table->rebuild->pending.fingerprint)
         start_again(table);
-    struct rebuild *rebuild = table->rebuild;
-    rebuild->pending = pending;
-    while (rebuild->next_index < table->files.count &&
-           !needs_rewriting(table, &table->files.items[rebuild->next_index]))
-        rebuild->next_index++;
+    table->rebuild->pending = pending;
 }
 
 /* The second copy must leave producers their room, and one record must not take it from them. */
 static bool check_room(struct table *table, struct error *err)
 {
     uint64_t needed = 0;
-    for (size_t i = table->rebuild->next_index; i < table->files.count; i++)
+    for (size_t i = next_index(table); i < table->files.count; i++)
         needed += needs_rewriting(table, &table->files.items[i]) ? table->files.items[i].size : 0;
     uint64_t room;
     if (!log_measure_room(table->tables->log, &room, err))
@@ -114,16 +125,33 @@ static bool check_room(struct table *table, struct error *err)
 static bool rewrite_file(struct table *table, struct version *target, struct error *err)
 {
     struct rebuild *rebuild = table->rebuild;
-    struct log_span sequences = table->files.items[rebuild->next_index].sequences;
-    struct converted converted = {0};
-    bool ok = check_room(table, err) &&
-              convert_as(table, target, sequences, FOR_STORE, &converted, err) &&
-              converted_store(table, &converted, &rebuild->files, err);
-    rebuild->next_index += ok;
-    converted_free(&converted);
-    if (!ok && err->code == ERROR_NO_SPACE)
+    const struct cold_file *file = &table->files.items[next_index(table)];
+    bool ok = check_room(table, err) && change_rewrite(table, &rebuild->change, file,
+                                                       (struct rewriting){.version = target}, err);
+    if (ok)
+        rebuild->next_sequence = file->sequences.end;
+    else if (err->code == ERROR_NO_SPACE)
         start_again(table);
     return ok;
+}
+
+/* Meanwhile retention may have taken files from the table, though it writes none again. */
+static void forget_expired(struct table *table, struct change *change)
+{
+    cold_files written = change->added;
+    cold_files unwanted = {0};
+    change->added = (cold_files){0};
+    change_free(change);
+    for (size_t i = 0; i < written.count; i++) {
+        const struct cold_file *source =
+            cold_files_listed(&table->files, written.items[i].sequences);
+        if (source)
+            change_end(change, source, ENDING_REMOVED);
+        cold_files *to = source ? &change->added : &unwanted;
+        VEC_PUSH(to, written.items[i]);
+    }
+    change_discard_files(table, &unwanted);
+    VEC_FREE(&written);
 }
 
 static bool rewrite_or_swap(struct table *table, struct error *err)
@@ -135,11 +163,12 @@ static bool rewrite_or_swap(struct table *table, struct error *err)
     draft.changed = successor_apply_all(draft.value);
     struct version *target = draft_version(&draft);
     bool ok;
-    if (table->rebuild->next_index < table->files.count) {
+    if (next_index(table) < table->files.count) {
         draft_end(&draft);
         ok = rewrite_file(table, target, err);
     } else {
-        ok = commit_files(table, &table->rebuild->files, target, err);
+        forget_expired(table, &table->rebuild->change);
+        ok = commit_change(table, &table->rebuild->change, target, err);
         draft_end(&draft);
         rebuild_free(table->rebuild);
         table->rebuild = NULL;
@@ -163,7 +192,7 @@ bool rebuild_step(struct table *table, bool *more, struct error *err)
         if (!rewrite_or_swap(table, err))
             return false;
         *more = table->rebuild != NULL;
-        size_t left = *more ? table->files.count - table->rebuild->next_index : 0;
+        size_t left = *more ? table->files.count - next_index(table) : 0;
         if (left > 0 && left < table->rebuild->files_left) {
             table->rebuild->files_left = left;
             break;
@@ -172,14 +201,19 @@ bool rebuild_step(struct table *table, bool *more, struct error *err)
     return true;
 }
 
-bool rebuild_infer(struct table *table, size_t index, struct error *err)
+bool rebuild_infer(struct table *table, int64_t *sequence, bool *more, struct error *err)
 {
+    size_t index = cold_files_find(&table->files, *sequence);
+    *more = index < table->files.count;
+    if (!*more)
+        return true;
+    struct log_span sequences = table->files.items[index].sequences;
+    const struct cold_file *file = cold_files_listed(&table->files, sequences);
+    *sequence = sequences.end;
     struct draft draft;
-    if (!draft_begin(table, &draft, err))
-        return false;
-    bool grew;
-    bool ok = draft_infer(&draft, table->files.items[index].sequences, 0, INT64_MAX, &grew, err) &&
-              draft_commit(&draft, err);
+    if (file == NULL || !draft_begin(table, &draft, err))
+        return file == NULL;
+    bool ok = draft_infer_file(&draft, file->path, err) && draft_commit(&draft, err);
     draft_end(&draft);
     return ok;
 }

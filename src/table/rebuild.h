@@ -16,8 +16,12 @@ bool rebuild_is_small(struct table *table, const struct version *version);
  */
 MUST_USE bool rebuild_step(struct table *table, bool *more, struct error *err);
 
-/* Gives columns to all that can have one in the file at `index`, but was rescued or not decoded. */
-MUST_USE bool rebuild_infer(struct table *table, size_t index, struct error *err);
+/* Gives columns to all that can have one, but was rescued or not decoded, in the first file from
+ * `*sequence` on, and moves that past it. `*more` says whether there was a file. */
+MUST_USE bool rebuild_infer(struct table *table, int64_t *sequence, bool *more, struct error *err);
+
+/* Whether it has written any file. Nothing else may then write files again. Does not block. */
+bool rebuild_has_begun(const struct table *table);
 
 /* Makes the steps rewrite every file, successors or not. */
 void rebuild_every_file(struct table *table);

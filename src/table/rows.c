@@ -4,6 +4,9 @@
  *   RESIDUAL_TIMESTAMP  a zigzag varint
  *   RESIDUAL_HEADERS    their size and their bytes, as on the wire
  *   RESIDUAL_VALUE      all the rest
+ *
+ * The marks are null if there are none. Otherwise they are a byte of `enum mark`, followed for a
+ * record that is no row by its producer's id and epoch, as zigzag varints.
  */
 #include "table/rows.h"
 
@@ -47,6 +50,8 @@ uint64_t record_checksum(uint64_t so_far, const struct placed_record *placed)
         hash_part(record->key),
         record->header_count > 0 ? hash_part(record->headers) : 0,
         hash_part(record->value),
+        placed->marks.flags | (uint64_t)(uint16_t)placed->marks.producer_epoch << 8,
+        (uint64_t)placed->marks.producer_id,
     };
     return hash_bytes(0, slice_of(parts, sizeof parts));
 }
@@ -191,6 +196,18 @@ static void add_residual(struct rows *rows, unsigned parts, const struct record 
     set_bytes(rows, OWN_RESIDUAL, buf_slice(residual));
 }
 
+static void add_marks(struct rows *rows, const struct marks *marks)
+{
+    struct buf *bytes = &rows->scratch;
+    bytes->size = 0;
+    buf_put_byte(bytes, marks->flags);
+    if (marks->flags & MARKS_NOT_ROW) {
+        buf_put_zigzag(bytes, marks->producer_id);
+        buf_put_zigzag(bytes, marks->producer_epoch);
+    }
+    set_bytes(rows, OWN_MARKS, buf_slice(bytes));
+}
+
 bool rows_add(struct rows *rows, const struct placed_record *placed)
 {
     const struct record *record = &placed->record;
@@ -205,6 +222,8 @@ bool rows_add(struct rows *rows, const struct placed_record *placed)
         column_append_int64(&rows->own[OWN_SEQUENCE], placed->sequence);
         if (missing != 0)
             add_residual(rows, missing, record);
+        if (placed->marks.flags != 0)
+            add_marks(rows, &placed->marks);
     }
     rows->count++;
     rows->bytes += ROW_BYTES;
@@ -244,6 +263,17 @@ static bool restore_value(struct rows *rows, size_t row, struct buf *bytes, stru
     return ok;
 }
 
+static struct marks restore_marks(struct slice bytes)
+{
+    struct reader r = reader_of(bytes);
+    struct marks marks = {.flags = bytes.size > 0 ? reader_byte(&r) : 0};
+    if (marks.flags & MARKS_NOT_ROW) {
+        marks.producer_id = reader_zigzag(&r);
+        marks.producer_epoch = (int16_t)reader_zigzag(&r);
+    }
+    return marks;
+}
+
 bool rows_restore(struct rows *rows, size_t row, struct buf *bytes, struct placed_record *out,
                   struct error *err)
 {
@@ -253,6 +283,7 @@ bool rows_restore(struct rows *rows, size_t row, struct buf *bytes, struct place
     struct record *record = &out->record;
     out->partition = column_int32(&own[OWN_PARTITION], row);
     out->sequence = column_int64(&own[OWN_SEQUENCE], row);
+    out->marks = restore_marks(column_slice(&own[OWN_MARKS], row));
     record->offset = column_int64(&own[OWN_OFFSET], row);
 
     if (parts & RESIDUAL_TIMESTAMP)

@@ -5,12 +5,43 @@
 #include "format/batch/record.h"
 #include "table/version.h"
 
+enum mark {
+    MARK_APPEND_TIME = 1, /* the broker gave it its timestamp */
+    MARK_ABORTED = 2,
+    MARK_MARKER = 4, /* it ends a transaction */
+    MARK_GONE = 8,   /* the topic no longer has it, but the table keeps its row */
+};
+
+/* A record with one of these is no row, and is kept with its producer. */
+#define MARKS_NOT_ROW (MARK_ABORTED | MARK_MARKER)
+
+/* What a record's batch, or its later fate, says of it. Zeroed for nearly all. */
+struct marks {
+    uint8_t flags;
+    int16_t producer_epoch;
+    int64_t producer_id;
+};
+
 /* A record, and where it lies in its topic. */
 struct placed_record {
     int32_t partition;
     int64_t sequence;
+    struct marks marks;
     struct record record;
 };
+
+static inline bool record_is_row(const struct placed_record *placed)
+{
+    return !(placed->marks.flags & MARKS_NOT_ROW);
+}
+
+/* Compaction keeps these only for a while. Like a key's null value, a marker outlives what it ends.
+ */
+static inline bool record_is_tombstone(const struct placed_record *placed)
+{
+    return placed->marks.flags & MARK_MARKER ||
+           (record_is_row(placed) && placed->record.key.data && placed->record.value.data == NULL);
+}
 
 /* Returns whether to go on. The record's bytes last until it returns, and lie in a `struct buf`. */
 typedef bool record_visitor(void *context, const struct placed_record *placed);

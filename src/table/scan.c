@@ -4,11 +4,11 @@
 #include "table/cold_reader.h"
 #include "table/state.h"
 
-/* Records of one partition with consecutive offsets: a hot batch, or a part of a cold file. */
+/* Records of one partition: a hot batch, or a part of a cold file. */
 struct run {
     int32_t partition;
     struct log_span offsets;
-    const char *path; /* NULL for a batch */
+    const struct cold_file *file; /* NULL for a batch */
     size_t view_index;
 };
 
@@ -17,7 +17,7 @@ struct scan {
     struct log_view *view;
     struct log_span cold_sequences;
     VEC(struct run) runs;
-    struct arena paths;
+    cold_files files;
     struct buf batch;
     struct batch_reader reader;
 
@@ -44,22 +44,25 @@ static void list_hot_runs(struct scan *scan)
     }
 }
 
-static void list_cold_runs(struct scan *scan)
+static bool list_cold_runs(struct scan *scan, struct error *err)
 {
-    struct table *table = scan->table;
     struct log_span wanted = scan->cold_sequences;
-    pthread_mutex_lock(&table->lock);
-    for (size_t i = 0; wanted.begin < wanted.end && i < table->files.count; i++) {
-        const struct cold_file *file = &table->files.items[i];
-        if (file->sequences.end <= wanted.begin || file->sequences.begin >= wanted.end)
-            continue;
-        const char *path = arena_text(&scan->paths, slice_of_text(file->path));
+    struct arena arena = {0};
+    meta_files rows = {0};
+    bool ok = wanted.begin >= wanted.end ||
+              meta_list_original_files(scan->table->tables->meta, scan->table->id, wanted.begin,
+                                       wanted.end, &arena, &rows, err);
+    ok = ok && cold_files_from_meta(&rows, &scan->files, err);
+    for (size_t i = 0; ok && i < scan->files.count; i++) {
+        const struct cold_file *file = &scan->files.items[i];
         for (size_t j = 0; j < file->ranges.count; j++) {
             const struct partition_range *range = &file->ranges.items[j];
-            VEC_PUSH(&scan->runs, (struct run){range->partition, range->offsets, path, 0});
+            VEC_PUSH(&scan->runs, (struct run){range->partition, range->offsets, file, 0});
         }
     }
-    pthread_mutex_unlock(&table->lock);
+    VEC_FREE(&rows);
+    arena_free(&arena);
+    return ok;
 }
 
 static bool pass_on(void *context, const struct placed_record *placed)
@@ -70,20 +73,45 @@ static bool pass_on(void *context, const struct placed_record *placed)
     return !scan->stopped;
 }
 
-static bool read_run(struct scan *scan, const struct run *run, struct error *err)
+/* Reads the run at `*index`, together with the next if that is its sibling's, and moves past. */
+static bool read_cold_runs(struct scan *scan, size_t *index, struct error *err)
 {
-    if (run->path) {
-        struct cold_read read = {run->path, run->partition, run->offsets, scan->cold_sequences,
-                                 INT64_MIN};
-        return cold_read(scan->table, &read, pass_on, scan, err);
+    const struct run *run = &scan->runs.items[(*index)++];
+    struct cold_read read = {
+        {run->file->path}, run->partition, run->offsets, scan->cold_sequences, INT64_MIN};
+    const struct run *next = *index < scan->runs.count ? run + 1 : NULL;
+    if (next && next->file && next->partition == run->partition &&
+        next->file->sequences.begin == run->file->sequences.begin) {
+        read.paths[1] = next->file->path;
+        read.offsets.end = MAX(read.offsets.end, next->offsets.end);
+        (*index)++;
     }
+    return cold_read(scan->table, &read, pass_on, scan, err);
+}
+
+static struct marks marks_of(const struct log_entry *entry, const struct batch_header *header)
+{
+    struct marks marks = {.flags =
+                              header->attributes & BATCH_LOG_APPEND_TIME ? MARK_APPEND_TIME : 0};
+    if (entry->role != LOG_ROLE_DATA) {
+        marks.flags |= entry->role == LOG_ROLE_ABORTED ? MARK_ABORTED : MARK_MARKER;
+        marks.producer_id = header->producer.id;
+        marks.producer_epoch = header->producer.epoch;
+    }
+    return marks;
+}
+
+static bool read_hot_run(struct scan *scan, const struct run *run, struct error *err)
+{
     scan->batch.size = 0;
     if (!log_view_read(scan->view, run->view_index, &scan->batch, err) ||
         !batch_reader_open_checked(&scan->reader, buf_slice(&scan->batch), err))
         return false;
+    const struct log_entry *entry = log_view_entry(scan->view, run->view_index);
     struct placed_record placed = {
         .partition = run->partition,
-        .sequence = log_view_entry(scan->view, run->view_index)->sequence,
+        .sequence = entry->sequence,
+        .marks = marks_of(entry, &scan->reader.header),
     };
     while (batch_reader_next(&scan->reader, &placed.record) && pass_on(scan, &placed))
         placed.sequence++;
@@ -93,7 +121,7 @@ static bool read_run(struct scan *scan, const struct run *run, struct error *err
 bool scan_records(struct table *table, struct log_span sequences, record_visitor *visit,
                   void *context, struct error *err)
 {
-    /* The view comes first: the log is trimmed only after the table lists the new files. */
+    /* The view comes first: the log is trimmed only after the new files are committed. */
     struct scan scan = {
         .table = table,
         .view = log_view_open(table->log, sequences),
@@ -104,21 +132,23 @@ bool scan_records(struct table *table, struct log_span sequences, record_visitor
     if (log_view_count(scan.view) > 0)
         scan.cold_sequences.end = log_view_entry(scan.view, 0)->sequence;
     list_hot_runs(&scan);
-    list_cold_runs(&scan);
+    bool ok = list_cold_runs(&scan, err);
     VEC_SORT(&scan.runs, compare_runs);
 
-    bool ok = true;
-    for (size_t i = 0; ok && !scan.stopped && i < scan.runs.count; i++)
-        ok = table_check_open(table, err) && read_run(&scan, &scan.runs.items[i], err);
-    if (ok && !scan.stopped && scan.visited != sequences.end - sequences.begin)
+    for (size_t i = 0; ok && !scan.stopped && i < scan.runs.count;)
         ok = table_check_open(table, err) &&
-             FAIL(err, ERROR_CORRUPT, "topic %s has %lld records for sequences %lld to %lld",
-                  table->topic_name, (long long)scan.visited, (long long)sequences.begin,
-                  (long long)sequences.end - 1);
+             (scan.runs.items[i].file ? read_cold_runs(&scan, &i, err)
+                                      : read_hot_run(&scan, &scan.runs.items[i++], err));
+    if (ok && !scan.stopped && scan.visited != sequences.end - sequences.begin)
+        ok =
+            table_check_open(table, err) &&
+            FAIL(err, ERROR_NOT_FOUND,
+                 "topic %s has only %lld records left of sequences %lld to %lld", table->topic_name,
+                 (long long)scan.visited, (long long)sequences.begin, (long long)sequences.end - 1);
 
     batch_reader_free(&scan.reader);
     buf_free(&scan.batch);
-    arena_free(&scan.paths);
+    cold_files_free(&scan.files);
     VEC_FREE(&scan.runs);
     log_view_close(scan.view);
     return ok;

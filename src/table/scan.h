@@ -7,8 +7,9 @@
 
 struct table;
 
-/* Visits the records of `sequences`, which splits no batch, in order of partition and offset. Hot
- * or cold, and even if they are tiered meanwhile, the visitor sees the same. Blocks. */
+/* Visits the records of `sequences`, which splits no batch, in order of partition and offset. The
+ * visitor sees them as they were appended, even if they have since been tiered, and then compacted
+ * or dropped, for as long as the snapshots of that time are kept. Blocks. */
 MUST_USE bool scan_records(struct table *table, struct log_span sequences, record_visitor *visit,
                            void *context, struct error *err);
 

@@ -140,6 +140,8 @@ static bool hold_blob(struct served *served, const struct name *name, struct blo
 static bool view_has(enum table_view view, enum name_kind kind)
 {
     switch (kind) {
+    case NAME_SIDE_FILE:
+        return false;
     case NAME_COLD_FILE:
     case NAME_COLD_MANIFEST:
         return view != TABLE_HOT;
@@ -306,11 +308,12 @@ static bool list_hot_part(struct listing *listing, struct error *err)
     const struct snapshot *snapshot = &listing->snapshot;
     for (size_t i = 0; i < snapshot->hot.count; i++) {
         const struct hot_file *file = &snapshot->hot.items[i];
-        list_data(listing, hot_file_path(snapshot->table, file).text, file->size);
+        if (file->row_count > 0)
+            list_data(listing, hot_file_path(snapshot->table, file).text, file->size);
     }
     struct name manifest = snapshot_name(snapshot, NAME_HOT_MANIFEST);
     struct name list = snapshot_name(snapshot, NAME_LOGICAL_LIST);
-    return (snapshot->hot.count == 0 || list_blob(listing, &manifest, err)) &&
+    return (snapshot_hot_amount(snapshot).files == 0 || list_blob(listing, &manifest, err)) &&
            (snapshot_total(snapshot).files == 0 || list_blob(listing, &list, err));
 }
 

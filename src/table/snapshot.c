@@ -73,11 +73,11 @@ struct name snapshot_name(const struct snapshot *snapshot, enum name_kind kind)
     return name;
 }
 
-static bool restore_file(struct snapshot *snapshot, int64_t rows, int64_t schema_id,
+static bool restore_file(struct snapshot *snapshot, int64_t count, int64_t schema_id,
                          struct error *err)
 {
     int64_t begin = sequence_end(snapshot);
-    struct log_span sequences = {begin, begin + MIN(rows, INT64_MAX - begin)};
+    struct log_span sequences = {begin, begin + MIN(count, INT64_MAX - begin)};
     struct hot_file file;
     struct blob *blob;
     if (!hot_file_make(snapshot->table, sequences, schema_id, &file, &blob, err))
@@ -93,9 +93,9 @@ bool snapshot_restore(struct snapshot *snapshot, const struct name *name, struct
     bool ok = commit_load(table, name->numbers[0], &snapshot->commit, err) &&
               evolve_find(table, name->numbers[1], &snapshot->version, err);
     /* The metadata's name is the same however the tail was cut, so here it becomes one file. */
-    int64_t hot_rows = name->numbers[2] - snapshot->commit.sequence_end;
-    if (ok && name->kind == NAME_LOGICAL_METADATA && hot_rows != 0)
-        ok = restore_file(snapshot, hot_rows, name->numbers[1], err);
+    int64_t hot_count = name->numbers[2] - snapshot->commit.sequence_end;
+    if (ok && name->kind == NAME_LOGICAL_METADATA && hot_count != 0)
+        ok = restore_file(snapshot, hot_count, name->numbers[1], err);
     for (size_t i = 3; ok && i < name->count; i += 2)
         ok = restore_file(snapshot, name->numbers[i], name->numbers[i + 1], err);
     if (ok && snapshot_name(snapshot, name->kind).numbers[2] != name->numbers[2]) {
@@ -106,20 +106,23 @@ bool snapshot_restore(struct snapshot *snapshot, const struct name *name, struct
     return ok;
 }
 
-static struct iceberg_amount hot_amount(const struct snapshot *snapshot)
+struct iceberg_amount snapshot_hot_amount(const struct snapshot *snapshot)
 {
-    struct iceberg_amount amount = {
-        .files = (int64_t)snapshot->hot.count,
-        .records = sequence_end(snapshot) - snapshot->commit.sequence_end,
-    };
-    for (size_t i = 0; i < snapshot->hot.count; i++)
-        amount.bytes += (int64_t)snapshot->hot.items[i].size;
+    struct iceberg_amount amount = {0};
+    for (size_t i = 0; i < snapshot->hot.count; i++) {
+        const struct hot_file *file = &snapshot->hot.items[i];
+        if (file->row_count == 0)
+            continue;
+        amount.files++;
+        amount.records += file->row_count;
+        amount.bytes += (int64_t)file->size;
+    }
     return amount;
 }
 
 struct iceberg_amount snapshot_total(const struct snapshot *snapshot)
 {
-    struct iceberg_amount total = hot_amount(snapshot);
+    struct iceberg_amount total = snapshot_hot_amount(snapshot);
     if (snapshot->address.view != TABLE_HOT) {
         total.files += snapshot->commit.total.files;
         total.records += snapshot->commit.total.records;
@@ -155,6 +158,8 @@ static bool render_hot_manifest(const struct snapshot *snapshot, struct buf *out
     bool ok = true;
     for (size_t i = 0; ok && i < snapshot->hot.count; i++) {
         const struct hot_file *file = &snapshot->hot.items[i];
+        if (file->row_count == 0)
+            continue;
         struct path path = hot_file_path(snapshot->table, file);
         struct iceberg_entry entry = {
             .status = ICEBERG_ADDED,
@@ -162,7 +167,7 @@ static bool render_hot_manifest(const struct snapshot *snapshot, struct buf *out
             .sequence_number = snapshot->commit.number + 1,
             .path = path.text,
             .size = file->size,
-            .record_count = file->sequences.end - file->sequences.begin,
+            .record_count = file->row_count,
         };
         ok = file_stats_unpack(buf_slice(&file->stats), &arena, &entry, err);
         if (ok)
@@ -187,7 +192,7 @@ static bool render_logical_list(const struct snapshot *snapshot, struct manifest
     };
     bool ok = snapshot->address.view == TABLE_HOT ||
               render_manifest_files(snapshot->table, &snapshot->commit, sizer, &arena, &files, err);
-    if (ok && snapshot->hot.count > 0 &&
+    if (ok && snapshot_hot_amount(snapshot).files > 0 &&
         (ok = render_hot_manifest(snapshot, &hot_manifest, &hot.totals, err))) {
         hot.size = hot_manifest.size;
         VEC_PUSH(&files, hot);
@@ -217,7 +222,7 @@ static void render_logical_metadata(const struct snapshot *snapshot, struct buf 
         .manifest_list_path = list_path.text,
         .schema_id = columns->id,
         .operation = ICEBERG_APPEND,
-        .added = hot_amount(snapshot),
+        .added = snapshot_hot_amount(snapshot),
         .total = snapshot_total(snapshot),
     };
     bool is_empty = only.total.files == 0;

@@ -23,7 +23,8 @@ void snapshot_free(struct snapshot *snapshot);
 /* The name of its NAME_HOT_MANIFEST, NAME_LOGICAL_LIST or NAME_LOGICAL_METADATA. */
 struct name snapshot_name(const struct snapshot *snapshot, enum name_kind kind);
 
-/* The files, records and bytes that its view shows. */
+/* The files, rows and bytes of its hot part, and of all that its view shows. */
+struct iceberg_amount snapshot_hot_amount(const struct snapshot *snapshot);
 struct iceberg_amount snapshot_total(const struct snapshot *snapshot);
 
 /* Renders one of those three files. */

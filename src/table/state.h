@@ -9,6 +9,7 @@
 #include "base/scheduler.h"
 #include "base/thread.h"
 #include "store/store.h"
+#include "table/cleaning.h"
 #include "table/cold_file.h"
 #include "table/commit.h"
 #include "table/hot.h"
@@ -58,6 +59,7 @@ struct table {
     bool checked;             /* the store was compared with the metadata since the start */
     cold_files doubtful;      /* of a commit that failed, but may yet turn out to have been made */
     struct rebuild *rebuild;
+    struct compaction *compaction;
     atomic_bool rebuilding_all; /* may be read without the lock */
 
     pthread_mutex_t evolving; /* held from reading the version to committing the next */
@@ -72,7 +74,11 @@ struct table {
     bool settings_applied; /* to `version` */
     int64_t commit_ms;
     int64_t snapshot_ms;
-    int64_t loaded_ms; /* when an engine last loaded it */
+    struct retention retention;
+    starts starts;
+    int64_t cleaning_due_ms;
+    bool tiering_hurried; /* records were deleted, and may be hot */
+    int64_t loaded_ms;    /* when an engine last loaded it */
     struct setback setbacks[WORK_COUNT];
 };
 

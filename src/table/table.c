@@ -1,6 +1,7 @@
 #include "table/table.h"
 
 #include "column/successor.h"
+#include "table/compaction.h"
 #include "table/evolve.h"
 #include "table/rebuild.h"
 #include "table/state.h"
@@ -49,17 +50,15 @@ bool table_open_stored(struct table *table, const char *path, struct store_objec
     return ok;
 }
 
+/* The commit's totals are kept apart from the files, so a file that the metadata lost shows. */
 static bool load_files(struct table *table, const struct meta_table *stored, struct error *err)
 {
-    int64_t sequence_end = 0;
-    for (size_t i = 0; i < stored->files.count; i++) {
-        struct cold_file file;
-        if (!cold_file_from_meta(&stored->files.items[i], &file, err))
-            return false;
-        VEC_PUSH(&table->files, file);
-        sequence_end = file.sequences.begin == sequence_end ? file.sequences.end : -1;
-    }
-    return sequence_end == table->commit.sequence_end ||
+    if (!cold_files_from_meta(&stored->files, &table->files, err))
+        return false;
+    int64_t rows = 0;
+    for (size_t i = 0; i < table->files.count; i++)
+        rows += table->files.items[i].listed ? table->files.items[i].row_count : 0;
+    return rows == table->commit.total.records ||
            FAIL(err, ERROR_CORRUPT, "the metadata's files do not add up to its last commit");
 }
 
@@ -72,8 +71,11 @@ static bool join_log(struct table *table, const struct table_options *options,
         const struct meta_partition *partition = &partitions->items[i];
         ok = (partition->number >= 0 && partition->number < options->partition_count) ||
              FAIL(err, ERROR_CORRUPT, "the metadata names partition %d", partition->number);
-        if (ok)
+        if (ok) {
             cold_offsets[partition->number] = partition->cold_end;
+            starts_raise(&table->starts, partition->number, partition->start);
+            table->tiering_hurried |= partition->start > partition->cold_end;
+        }
     }
     if (ok)
         table->log = log_add_topic(table->tables->log, table->id, options->partition_count,
@@ -109,6 +111,8 @@ static void take_settings(struct table *table, const struct settings *settings)
     table->revision++;
     table->commit_ms = settings_number(settings, SETTING_COMMIT_MS);
     table->snapshot_ms = settings_number(settings, SETTING_SNAPSHOT_MS);
+    table->retention = retention_of(settings);
+    table->cleaning_due_ms = 0;
     pthread_mutex_unlock(&table->lock);
 }
 
@@ -177,6 +181,8 @@ void table_close(struct table *table)
         log_free_topic(table->log);
     hot_files_free(&table->hot.files);
     rebuild_free(table->rebuild);
+    compaction_end(table);
+    VEC_FREE(&table->starts);
     commit_free(&table->commit);
     cold_files_free(&table->doubtful);
     cold_files_free(&table->files);
@@ -207,6 +213,8 @@ void table_report(struct table *table, struct table_report *out)
         .last_commit_ms = commit->time_ms,
         .rebuilding = table->rebuilding_all || successor_any(table->version->value),
     };
+    for (size_t i = 0; i < table->files.count; i++)
+        out->side_bytes += table->files.items[i].listed ? 0 : table->files.items[i].size;
     for (size_t work = WORK_COUNT; work-- > 0;) {
         if (table->setbacks[work].fault)
             out->fault = *table->setbacks[work].fault;

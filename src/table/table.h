@@ -76,17 +76,34 @@ MUST_USE bool table_folder_in_use(struct store *store, const char *folder, bool 
 
 /* ---- Replay ---- */
 
-/* Appends batches of cold records from `offset`, which is cold, up to `bytes_max`. */
-MUST_USE bool table_replay(struct table *table, int32_t partition, int64_t offset, size_t bytes_max,
-                           bool at_least_one, struct buf *out, struct error *err);
+/* Appends batches of cold records, as log_read() does of hot ones. `*exhausted` says that there is
+ * none from the offset on, since compaction took them. ERROR_OUT_OF_RANGE below the start. */
+MUST_USE bool table_replay(struct table *table, const struct log_read *read, struct buf *out,
+                           bool *exhausted, struct error *err);
 
 /* Finds the first cold record at or after `*timestamp_ms`, and sets that to the record's own.
  * `*offset` is -1 if there is none. */
 MUST_USE bool table_find_time(struct table *table, int32_t partition, int64_t *timestamp_ms,
                               int64_t *offset, struct error *err);
 
-/* The largest timestamp of a partition's cold records, or INT64_MIN. Does not block. */
-int64_t table_max_time(struct table *table, int32_t partition);
+/* The largest timestamp of a partition's cold records, or INT64_MIN. */
+MUST_USE bool table_max_time(struct table *table, int32_t partition, int64_t *max_ms,
+                             struct error *err);
+
+/* ---- Retention ---- */
+
+/* Does not block. */
+int64_t table_start_offset(struct table *table, int32_t partition);
+
+/* Raises the start to `offset`, which is not past the end. The files follow in the background. */
+MUST_USE bool table_delete_records(struct table *table, int32_t partition, int64_t offset,
+                                   struct error *err);
+
+/* Applies retention and compaction to the cold records now, whether that pays or not. */
+MUST_USE bool table_clean(struct table *table, struct error *err);
+
+/* Adds each partition's share of the cold files. Does not block. */
+void table_add_sizes(struct table *table, uint64_t *sizes, int32_t partition_count);
 
 /* ---- The rest is described beside its topic_ twin in topic/topic.h ---- */
 
@@ -103,6 +120,7 @@ MUST_USE bool table_columns(struct table *table, struct schema **out, struct err
 struct table_report {
     int64_t cold_records;
     uint64_t cold_bytes;
+    uint64_t side_bytes;
     size_t cold_files;
     int64_t last_commit_ms;
     bool rebuilding;

@@ -7,7 +7,7 @@
 #include "table/state.h"
 #include "table/tier.h"
 
-static const char *const WORK_WORDS[WORK_COUNT] = {"tiered", "rebuilt"};
+static const char *const WORK_WORDS[WORK_COUNT] = {"tiered", "rebuilt", "cleaned"};
 
 static int64_t now_ms(const struct table *table)
 {
@@ -75,7 +75,8 @@ static int64_t tiering_due_ms(struct table *table)
     else if (backlog.sequences.begin == backlog.sequences.end)
         due_ms = CHORE_NEVER;
     else if (backlog.plain_bytes < table->tables->tier_bytes)
-        due_ms = backlog.oldest_append_ms + table->commit_ms;
+        due_ms = backlog.oldest_append_ms +
+                 MIN(table->commit_ms, cleaning_hot_ms_max(&table->retention));
     pthread_mutex_unlock(&table->lock);
     return due_ms;
 }
@@ -124,19 +125,42 @@ static bool log_needs_it_tiered(struct table *table)
             bytes >= MAX(HURRIED_BYTES_MIN, status.hot_bytes / HURRIED_SHARE));
 }
 
-/* This and the next take one bounded turn, so that tables share the pool fairly. */
+/* This and the next two take one bounded turn, so that tables share the pool fairly. */
 static void tier_what_is_due(struct table *table)
 {
     if (retry_due_ms(table, WORK_TIERING) > now_ms(table))
         return;
     struct error err;
     bool ok = begin_writing(table, &err);
-    if (ok && (log_needs_it_tiered(table) || tiering_due_ms(table) <= now_ms(table)))
+    bool is_due = log_needs_it_tiered(table) || tiering_due_ms(table) <= now_ms(table);
+    pthread_mutex_lock(&table->lock);
+    is_due |= table->tiering_hurried;
+    table->tiering_hurried = false;
+    pthread_mutex_unlock(&table->lock);
+    if (ok && is_due)
         ok = tier_records(table, log_backlog(table->log).sequences.end, 1, &err);
     end_writing(table, WORK_TIERING, ok, &err);
 }
 
-/* Also lets the files that a rebuild replaced expire. Returns when it has more to do. */
+static int64_t cleaning_due_ms(struct table *table)
+{
+    pthread_mutex_lock(&table->lock);
+    int64_t due_ms = MAX(table->cleaning_due_ms, table->setbacks[WORK_CLEANING].retry_ms);
+    pthread_mutex_unlock(&table->lock);
+    return due_ms;
+}
+
+static void clean_what_is_due(struct table *table)
+{
+    if (cleaning_due_ms(table) > now_ms(table))
+        return;
+    struct error err;
+    bool more;
+    bool ok = begin_writing(table, &err) && cleaning_step(table, 0, &more, &err);
+    end_writing(table, WORK_CLEANING, ok, &err);
+}
+
+/* Also lets the files that were replaced or removed expire. Returns when it has more to do. */
 static int64_t rebuild_what_is_due(struct table *table)
 {
     int64_t retry_ms = MAX(retry_due_ms(table, WORK_REBUILDING), retry_due_ms(table, WORK_TIERING));
@@ -158,11 +182,12 @@ int64_t upkeep_run(struct chore *chore)
     if (!table_check_open(table, &ignored))
         return CHORE_NEVER;
     tier_what_is_due(table);
+    clean_what_is_due(table);
     int64_t rebuild_ms = rebuild_what_is_due(table);
     int64_t tier_ms = tiering_due_ms(table);
     if (tier_ms > now_ms(table) && is_in_use(table))
         hot_work_ahead(table);
-    return MIN(rebuild_ms, tier_ms);
+    return MIN(MIN(rebuild_ms, tier_ms), cleaning_due_ms(table));
 }
 
 /* The lock is given up between files, so that tiering goes on. */
@@ -196,17 +221,25 @@ bool table_flush(struct table *table, struct error *err)
     return ok;
 }
 
+bool table_clean(struct table *table, struct error *err)
+{
+    int64_t end = log_backlog(table->log).sequences.begin;
+    bool ok = true;
+    for (bool more = true; ok && more;) {
+        ok = begin_writing(table, err) && cleaning_step(table, end, &more, err);
+        end_urgent_writing(table, WORK_CLEANING, ok, err);
+    }
+    return ok;
+}
+
 bool table_rebuild(struct table *table, struct error *err)
 {
     /* Files that are added meanwhile are inferred as they are tiered. */
     bool ok = true;
-    bool more = true;
-    for (size_t index = 0; ok && more; index++) {
-        ok = begin_writing(table, err);
-        more = index < table->files.count;
-        if (ok && more)
-            ok = rebuild_infer(table, index, err);
-        else if (ok)
+    int64_t sequence = 0;
+    for (bool more = true; ok && more;) {
+        ok = begin_writing(table, err) && rebuild_infer(table, &sequence, &more, err);
+        if (ok && !more)
             rebuild_every_file(table);
         pthread_mutex_unlock(&table->writing);
     }

@@ -24,6 +24,7 @@ struct table;
 enum work {
     WORK_TIERING,
     WORK_REBUILDING,
+    WORK_CLEANING,
     WORK_COUNT,
 };
 

@@ -30,6 +30,7 @@ static const struct {
     [OWN_SEQUENCE] = {HIDDEN_FIELD_ID_MIN, "_tarn_sequence", TYPE_LONG, true},
     [OWN_LAYOUT] = {HIDDEN_FIELD_ID_MIN + 1, "_tarn_layout", TYPE_BINARY, false},
     [OWN_RESIDUAL] = {HIDDEN_FIELD_ID_MIN + 2, "_tarn_residual", TYPE_BINARY, false},
+    [OWN_MARKS] = {HIDDEN_FIELD_ID_MIN + 3, "_tarn_marks", TYPE_BINARY, false},
 };
 
 int32_t version_own_id(enum own_column column)
@@ -71,6 +72,11 @@ struct version *version_new(enum value_format format, struct schema *value)
 struct version *version_first(void)
 {
     return version_new(FORMAT_JSON, schema_new(0, OWN_FIELD_ID_MAX));
+}
+
+struct version *version_undecoded(void)
+{
+    return version_new(FORMAT_BYTES, schema_new(0, OWN_FIELD_ID_MAX));
 }
 
 struct version *version_retain(struct version *version)

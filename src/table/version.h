@@ -11,7 +11,7 @@ enum value_format {
     FORMAT_BYTES, /* not decoded */
 };
 
-/* In the order in which they follow the value's fields. The last three are hidden: only cold files
+/* In the order in which they follow the value's fields. The last four are hidden: only cold files
  * have them, and the table's schema does not. */
 enum own_column {
     OWN_PARTITION,
@@ -24,6 +24,7 @@ enum own_column {
     OWN_SEQUENCE,
     OWN_LAYOUT,
     OWN_RESIDUAL,
+    OWN_MARKS,
     OWN_COUNT,
 };
 
@@ -51,6 +52,9 @@ struct version *version_new(enum value_format format, struct schema *value);
 
 /* What every table starts with. It has id 0, and is never stored. */
 struct version *version_first(void);
+
+/* What side files are written with. */
+struct version *version_undecoded(void);
 
 struct version *version_retain(struct version *version);
 void version_release(struct version *version);

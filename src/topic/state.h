@@ -62,6 +62,9 @@ void topic_wake_watches(struct topic *topic);
 /* ERROR_NOT_FOUND once it is deleted. */
 MUST_USE bool topic_check_exists(struct topic *topic, struct error *err);
 
+/* The same, and for a partition that it does not have. */
+MUST_USE bool topic_check_partition(struct topic *topic, int32_t partition, struct error *err);
+
 /* Opens its table and makes it findable; the registry takes a reference of its own. */
 MUST_USE bool topics_add(struct topics *topics, struct topic *topic, struct error *err);
 

@@ -138,7 +138,8 @@ bool topic_list_objects(struct topic *topic, struct table_address address,
 
 bool topic_flush(struct topic *topic, struct error *err)
 {
-    return table_flush(topic->table, err) && log_reclaim(topic->topics->log, err);
+    return table_flush(topic->table, err) && table_clean(topic->table, err) &&
+           log_reclaim(topic->topics->log, err);
 }
 
 bool topic_rebuild(struct topic *topic, struct error *err)
@@ -166,6 +167,7 @@ void topic_report(struct topic *topic, struct topic_report *out)
         .hot_bytes = hot.stored_bytes,
         .cold_records = cold.cold_records,
         .cold_bytes = cold.cold_bytes,
+        .side_bytes = cold.side_bytes,
         .cold_files = cold.cold_files,
         .last_commit_ms = cold.last_commit_ms,
         .rebuilding = cold.rebuilding,

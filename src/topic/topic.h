@@ -4,12 +4,13 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/fs.h"
 #include "base/uuid.h"
 #include "column/schema.h"
 #include "format/batch/marker.h"
 #include "format/batch/rules.h"
 #include "log/log.h"
-#include "policy/settings.h"
+#include "policy/retention.h"
 #include "table/served.h"
 
 #define TOPIC_NAME_BYTES_MAX 249
@@ -183,6 +184,21 @@ void topic_watch(struct topic *topic, struct topic_watch *watch);
 /* Once this returns, `wake` is not running and will not run. */
 void topic_unwatch(struct topic *topic, struct topic_watch *watch);
 
+/* ---- Retention ---- */
+
+struct retention topic_retention(struct topic *topic);
+
+#define TOPIC_EVERY_RECORD (-1)
+
+/* Durably raises the partition's start to `*offset`, and sets that to the start, which may have
+ * been higher already. ERROR_OUT_OF_RANGE past the end, and ERROR_FORBIDDEN if cleanup.policy is
+ * compact alone. Blocks. */
+MUST_USE bool topic_delete_records(struct topic *topic, int32_t partition, int64_t *offset,
+                                   struct error *err);
+
+/* The stored bytes of each of its first `count` partitions, about. The caller frees them. */
+uint64_t *topic_partition_sizes(struct topic *topic, int32_t count);
+
 /* ---- Tables: all of these block ---- */
 
 /* A snapshot with every record that was acknowledged before the call. */
@@ -198,7 +214,8 @@ MUST_USE bool topic_open_object(struct topic *topic, struct table_address addres
 MUST_USE bool topic_list_objects(struct topic *topic, struct table_address address,
                                  table_object_visitor *visit, void *context, struct error *err);
 
-/* Tiers and publishes all that was acknowledged before the call, and gives its WAL space back. */
+/* Tiers and publishes all that was stable before the call, applies retention and compaction, and
+ * gives the WAL's space back. */
 MUST_USE bool topic_flush(struct topic *topic, struct error *err);
 
 /* Converts the cold records again, under today's settings. */
@@ -211,10 +228,11 @@ struct topic_report {
     uint64_t hot_bytes;
     int64_t cold_records;
     uint64_t cold_bytes;
+    uint64_t side_bytes; /* of the files that the table does not list */
     size_t cold_files;
     int64_t last_commit_ms; /* 0 if nothing was tiered yet */
     bool rebuilding;
-    struct error fault; /* why tiering or a rebuild fails just now, or ERROR_NONE */
+    struct error fault; /* why tiering, a rebuild or cleaning fails just now, or ERROR_NONE */
 };
 
 void topic_report(struct topic *topic, struct topic_report *out);
@@ -232,3 +250,9 @@ struct topics_report {
 };
 
 void topics_report(struct topics *topics, struct topics_report *out);
+
+/* Where the cold records are. */
+const char *topics_location(const struct topics *topics);
+
+/* Of the disk that takes appends. Blocks. */
+MUST_USE bool topics_measure_disk(struct topics *topics, struct fs_space *out, struct error *err);

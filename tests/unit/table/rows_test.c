@@ -69,6 +69,11 @@ static struct placed_record random_record(struct random *random, struct arena *a
     record->value = random_below(random, 4) ? keep(arena, slice_of_text(json))
                                             : random_bytes(random, arena, true);
     add_headers(random, arena, record);
+    placed.marks.flags = random_below(random, 2) ? 0 : (uint8_t)random_below(random, 16);
+    if (!record_is_row(&placed)) {
+        placed.marks.producer_id = (int64_t)(random_next(random) >> 1);
+        placed.marks.producer_epoch = (int16_t)random_below(random, INT16_MAX);
+    }
     return placed;
 }
 
@@ -105,6 +110,9 @@ static void check_round_trip(enum value_format format)
         rows_locate(&back.record, buf_slice(&bytes).data);
         assert_int_equal(back.partition, sent[i].partition);
         assert_int_equal(back.sequence, sent[i].sequence);
+        assert_int_equal(back.marks.flags, sent[i].marks.flags);
+        assert_int_equal(back.marks.producer_id, sent[i].marks.producer_id);
+        assert_int_equal(back.marks.producer_epoch, sent[i].marks.producer_epoch);
         assert_int_equal(back.record.offset, sent[i].record.offset);
         assert_int_equal(back.record.timestamp_ms, sent[i].record.timestamp_ms);
         assert_int_equal(back.record.header_count, sent[i].record.header_count);
@@ -131,8 +139,13 @@ static void any_record_comes_back_from_a_table_of_bytes(void **state)
 static void the_checksum_covers_every_part(void **state)
 {
     const struct placed_record first = {
-        1, 2, {3, 4, SLICE_LITERAL(""), SLICE_LITERAL("v"), 0, {0}}};
-    struct placed_record changed[7] = {first, first, first, first, first, first, first};
+        1, 2, {0}, {3, 4, SLICE_LITERAL(""), SLICE_LITERAL("v"), 0, {0}}};
+    struct placed_record changed[10];
+    for (size_t i = 0; i < ARRAY_COUNT(changed); i++)
+        changed[i] = first;
+    changed[7].marks.flags = MARK_GONE;
+    changed[8].marks.producer_id++;
+    changed[9].marks.producer_epoch++;
     changed[0].partition++;
     changed[1].sequence++;
     changed[2].record.offset++;

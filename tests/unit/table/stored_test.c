@@ -70,8 +70,9 @@ static void newer_and_damaged_formats_are_refused_by_name(void **state)
     assert_refused(version_decode(slice_of_text(childless), &version, &err), &err, ERROR_CORRUPT,
                    "damaged");
     struct meta_file row = {.path = "x", .ranges = SLICE_LITERAL("\x02\x00")};
-    struct cold_file file;
-    assert_refused(cold_file_from_meta(&row, &file, &err), &err, ERROR_UNSUPPORTED, "version 2");
+    cold_files files = {0};
+    assert_refused(cold_files_from_meta(&(meta_files){&row, 1, 1}, &files, &err), &err,
+                   ERROR_UNSUPPORTED, "version 2");
 }
 
 static void chunks_are_found_by_place_and_their_list_is_checked(void **state)

@@ -1,0 +1,178 @@
+#include "table/cleaning.h"
+
+#include "table/committing.h"
+#include "table/compaction.h"
+#include "table/expiry.h"
+#include "table/rebuild.h"
+#include "table/state.h"
+
+static int64_t shorter(int64_t so_far_ms, int64_t limit_ms)
+{
+    return limit_ms == RETENTION_UNLIMITED ? so_far_ms : MIN(so_far_ms, limit_ms);
+}
+
+int64_t cleaning_hot_ms_max(const struct retention *retention)
+{
+    int64_t ms = retention->compacts ? retention->compaction_lag_ms_max : INT64_MAX;
+    return MAX(shorter(shorter(ms, retention->ms), retention->table_ms), CLEANING_PERIOD_MS_MIN);
+}
+
+/* CHORE_NEVER if the passing of time alone changes nothing. */
+static int64_t next_due_ms(const struct cleaning *cleaning, bool waiting)
+{
+    const struct retention *retention = &cleaning->retention;
+    int64_t ms = cleaning_hot_ms_max(retention);
+    if (retention->compacts) {
+        ms = MIN(ms, retention->tombstone_ms);
+        ms = retention->compaction_lag_ms_min > 0 ? MIN(ms, retention->compaction_lag_ms_min) : ms;
+    }
+    if (!waiting && (ms == INT64_MAX || cleaning->table->files.count == 0))
+        return CHORE_NEVER;
+    return cleaning->now_ms + MIN(MAX(ms / 4, CLEANING_PERIOD_MS_MIN), CLEANING_PERIOD_MS_MAX);
+}
+
+void cleaning_hurry(struct table *table)
+{
+    pthread_mutex_lock(&table->lock);
+    table->cleaning_due_ms = 0;
+    table->tiering_hurried = true;
+    pthread_mutex_unlock(&table->lock);
+    chore_schedule(&table->upkeep, 0);
+}
+
+void cleaning_note_tiering(struct table *table)
+{
+    pthread_mutex_lock(&table->lock);
+    const struct retention *retention = &table->retention;
+    if (retention->compacts || retention->partition_bytes != RETENTION_UNLIMITED ||
+        cleaning_hot_ms_max(retention) != INT64_MAX || table->starts.count > 0)
+        table->cleaning_due_ms = 0;
+    pthread_mutex_unlock(&table->lock);
+}
+
+static bool table_keeps_rows(const struct cleaning *cleaning, const struct cold_file *file)
+{
+    return file->listed && !cleaning->retention.table_follows;
+}
+
+bool cleaning_keeps(const struct cleaning *cleaning, const struct cold_file *file,
+                    struct placed_record *placed, bool taken)
+{
+    if (taken || placed->record.offset < starts_get(&cleaning->starts, placed->partition))
+        placed->marks.flags |= MARK_GONE;
+    return !(placed->marks.flags & MARK_GONE) || table_keeps_rows(cleaning, file);
+}
+
+/* The starts are saved before any file goes, so that no reader finds a hole above them. */
+static bool expire(struct cleaning *cleaning, struct error *err)
+{
+    struct table *table = cleaning->table;
+    const struct retention *retention = &cleaning->retention;
+    if (retention->ms != RETENTION_UNLIMITED)
+        expire_by_time(&table->files, cleaning->now_ms - retention->ms, &cleaning->starts);
+    if (retention->partition_bytes != RETENTION_UNLIMITED)
+        expire_by_size(&table->files, (uint64_t)retention->partition_bytes, &cleaning->starts);
+    starts saved = starts_copy(table);
+    meta_partitions raised = {0};
+    for (int32_t i = 0; (size_t)i < cleaning->starts.count; i++) {
+        if (cleaning->starts.items[i] > starts_get(&saved, i))
+            VEC_PUSH(&raised, (struct meta_partition){i, .start = cleaning->starts.items[i]});
+    }
+    bool ok = starts_save(table, &raised, err);
+    VEC_FREE(&raised);
+    VEC_FREE(&saved);
+    return ok;
+}
+
+static enum ending ending_of(const struct cleaning *cleaning, const struct cold_file *file)
+{
+    int64_t table_ms = cleaning->retention.table_ms;
+    bool keeps_rows = table_keeps_rows(cleaning, file);
+    if (keeps_rows && (table_ms == RETENTION_UNLIMITED ||
+                       cold_file_time(file, file->max_timestamp_ms) >= cleaning->now_ms - table_ms))
+        return ENDING_NONE;
+    if (!starts_keep_any(&cleaning->starts, file))
+        return ENDING_REMOVED;
+    return keeps_rows ? ENDING_UNLISTED : ENDING_NONE;
+}
+
+/* It writes no data file, so it goes first: it may be what frees a full disk. */
+static bool end_files(const struct cleaning *cleaning, struct error *err)
+{
+    struct table *table = cleaning->table;
+    struct change change = {0};
+    for (size_t i = 0; i < table->files.count; i++) {
+        enum ending ending = ending_of(cleaning, &table->files.items[i]);
+        if (ending != ENDING_NONE)
+            change_end(&change, &table->files.items[i], ending);
+    }
+    return change.endings.count == 0 || commit_and_publish(table, &change, err);
+}
+
+struct trimming {
+    const struct cleaning *cleaning;
+    const struct cold_file *file;
+};
+
+static bool trim_record(void *context, struct placed_record *placed)
+{
+    const struct trimming *trimming = context;
+    return cleaning_keeps(trimming->cleaning, trimming->file, placed, false);
+}
+
+static bool trimming_is_due(const struct cleaning *cleaning, const struct cold_file *file)
+{
+    return !rebuild_has_begun(cleaning->table) &&
+           (file->size <= cleaning->table->tables->small_table_bytes / 4 ||
+            file->sequences.begin < cleaning->thorough_end ||
+            file->partly_gone_ms <= cleaning->now_ms - TRIM_PATIENCE_MS);
+}
+
+/* Writes files again without the records that nobody wants. `*waiting` says that some were left for
+ * later. */
+static bool trim_files(const struct cleaning *cleaning, bool *more, bool *waiting,
+                       struct error *err)
+{
+    struct table *table = cleaning->table;
+    struct change change = {0};
+    uint64_t bytes = 0;
+    bool ok = true;
+    for (size_t i = 0; ok && !*more && i < table->files.count; i++) {
+        struct cold_file *file = &table->files.items[i];
+        if (table_keeps_rows(cleaning, file) || starts_keep_all(&cleaning->starts, file))
+            continue;
+        file->partly_gone_ms = file->partly_gone_ms ? file->partly_gone_ms : cleaning->now_ms;
+        bool is_due = trimming_is_due(cleaning, file);
+        *waiting |= !is_due;
+        *more = is_due && bytes >= table->tables->small_table_bytes;
+        if (!is_due || *more)
+            continue;
+        struct rewriting rewriting = {NULL, trim_record, &(struct trimming){cleaning, file}};
+        ok = change_rewrite(table, &change, file, rewriting, err);
+        bytes += file->size;
+    }
+    ok = ok && (bytes == 0 || commit_and_publish(table, &change, err));
+    change_discard(table, &change);
+    return ok;
+}
+
+bool cleaning_step(struct table *table, int64_t thorough_end, bool *more, struct error *err)
+{
+    pthread_mutex_lock(&table->lock);
+    table->cleaning_due_ms = CHORE_NEVER; /* whatever changes from here on makes it due again */
+    struct retention retention = table->retention;
+    pthread_mutex_unlock(&table->lock);
+    struct cleaning cleaning = {table, retention, starts_copy(table),
+                                clock_wall_ms(table->tables->clock), thorough_end};
+    bool waiting = rebuild_has_begun(table);
+    *more = false;
+    bool ok = expire(&cleaning, err) && end_files(&cleaning, err) &&
+              trim_files(&cleaning, more, &waiting, err) &&
+              (*more || rebuild_has_begun(table) || compaction_step(&cleaning, more, err));
+    int64_t due_ms = *more || !ok ? 0 : next_due_ms(&cleaning, waiting);
+    pthread_mutex_lock(&table->lock);
+    table->cleaning_due_ms = MIN(table->cleaning_due_ms, due_ms);
+    pthread_mutex_unlock(&table->lock);
+    VEC_FREE(&cleaning.starts);
+    return ok;
+}

@@ -1,0 +1,142 @@
+#include "table/file_writer.h"
+
+#include "base/budget.h"
+#include "format/json/encoder.h"
+
+#define TEXT_OF(number) #number
+#define SLICE_OF_NUMBER(number) SLICE_LITERAL(TEXT_OF(number))
+
+/* A record's weight, by which partitions share a file's size, is its bytes and this. */
+#define RECORD_WEIGHT_MIN 8
+
+void file_writer_init(struct file_writer *writer, struct version *version, enum purpose purpose,
+                      struct budget *budget)
+{
+    const int32_t unbounded[] = {version_own_id(OWN_LAYOUT), version_own_id(OWN_RESIDUAL),
+                                 version_own_id(OWN_MARKS)};
+    const struct parquet_options options = {
+        .unbounded_ids = unbounded,
+        .unbounded_count = ARRAY_COUNT(unbounded),
+    };
+    *writer = (struct file_writer){
+        .written.file = {.last_field_id = version->value->last_field_id,
+                         .max_timestamp_ms = INT64_MIN},
+        .budget = budget,
+    };
+    rows_init(&writer->rows, version, purpose == FOR_STORE);
+    writer->parquet = parquet_writer_open(writer->rows.root, &options, &writer->written.bytes);
+}
+
+static void write_chunk(struct file_writer *writer)
+{
+    struct rows *rows = &writer->rows;
+    if (rows->count == 0)
+        return;
+    rows_finish(rows, rows->count);
+    parquet_write(writer->parquet, (const struct column *const *)rows->columns, rows->count);
+    VEC_PUSH(&writer->chunks, writer->chunk);
+    writer->chunk = (struct chunk){0};
+
+    size_t held =
+        rows->bytes + parquet_writer_memory(writer->parquet) + writer->written.bytes.capacity;
+    if (held > writer->budgeted) {
+        budget_take(writer->budget, held - writer->budgeted);
+        writer->budgeted = held;
+    }
+    rows_clear(rows);
+}
+
+/* Until the file is finished, a range's size is its records' weight. */
+static void describe_record(struct cold_file *file, const struct placed_record *placed)
+{
+    const struct record *record = &placed->record;
+    file->max_timestamp_ms = MAX(file->max_timestamp_ms, record->timestamp_ms);
+    if (placed->marks.flags & MARK_GONE)
+        return;
+    file->tombstone_count += record_is_tombstone(placed);
+    partition_ranges *ranges = &file->ranges;
+    if (ranges->count == 0 || ranges->items[ranges->count - 1].partition != placed->partition)
+        VEC_PUSH(ranges, (struct partition_range){.partition = placed->partition,
+                                                  .offsets.begin = record->offset,
+                                                  .max_timestamp_ms = INT64_MIN});
+    struct partition_range *range = &ranges->items[ranges->count - 1];
+    range->offsets.end = record->offset + 1;
+    range->record_count++;
+    range->size += RECORD_WEIGHT_MIN + record->key.size + record->headers.size + record->value.size;
+    range->max_timestamp_ms = MAX(range->max_timestamp_ms, record->timestamp_ms);
+}
+
+bool file_writer_add(struct file_writer *writer, const struct placed_record *placed)
+{
+    struct rows *rows = &writer->rows;
+    bool oversized = record_is_oversized(&placed->record);
+    if (oversized)
+        write_chunk(writer);
+    bool fits = rows_add(rows, placed);
+    writer->written.file.row_count++;
+    if (rows->replayable) {
+        chunk_add(&writer->chunk, placed);
+        describe_record(&writer->written.file, placed);
+    }
+    if (oversized || rows->count >= CHUNK_ROWS_MAX || rows->bytes >= CHUNK_BYTES_MAX)
+        write_chunk(writer);
+    return fits;
+}
+
+/* Rows that are gone from the topic keep their share, by number. */
+static void share_size(struct cold_file *file)
+{
+    double weight = 0;
+    int64_t records = 0;
+    for (size_t i = 0; i < file->ranges.count; i++) {
+        weight += (double)file->ranges.items[i].size;
+        records += file->ranges.items[i].record_count;
+    }
+    for (size_t i = 0; i < file->ranges.count; i++) {
+        struct partition_range *range = &file->ranges.items[i];
+        double share = (double)range->size / weight * (double)records / (double)file->row_count;
+        range->size = (uint64_t)(share * (double)file->size);
+    }
+}
+
+struct written file_writer_finish(struct file_writer *writer)
+{
+    write_chunk(writer);
+    bool replayable = writer->rows.replayable;
+    char *schema = replayable ? version_encode(writer->rows.version) : mem_copy_text("");
+    struct buf chunk_list = {0};
+    chunks_encode(&writer->chunks, &chunk_list);
+    const struct parquet_property footer[] = {
+        {FOOTER_VERSION, SLICE_OF_NUMBER(COLD_FILE_VERSION)},
+        {FOOTER_ENCODER, SLICE_OF_NUMBER(JSON_ENCODER_VERSION)},
+        {FOOTER_SCHEMA, slice_of_text(schema)},
+        {FOOTER_CHUNKS, buf_slice(&chunk_list)},
+    };
+    struct parquet_summary summary =
+        parquet_writer_finish(writer->parquet, footer, replayable ? ARRAY_COUNT(footer) : 0);
+    struct written written = writer->written;
+    writer->written = (struct written){0};
+    written.file.size = (uint64_t)summary.file_bytes;
+    share_size(&written.file);
+    file_stats_pack(&summary, &written.file.stats);
+    buf_free(&chunk_list);
+    free(schema);
+    return written;
+}
+
+void file_writer_free(struct file_writer *writer)
+{
+    if (writer->parquet == NULL)
+        return;
+    parquet_writer_close(writer->parquet);
+    written_free(&writer->written);
+    VEC_FREE(&writer->chunks);
+    rows_free(&writer->rows);
+    budget_give(writer->budget, writer->budgeted);
+}
+
+void written_free(struct written *written)
+{
+    buf_free(&written->bytes);
+    cold_file_free(&written->file);
+}

@@ -1,0 +1,42 @@
+/* Writes records, in order of partition and offset, as one Parquet file in memory. The bytes depend
+ * on the records, the version and the purpose alone, so a file can be made again. One thread. */
+#pragma once
+
+#include "table/chunks.h"
+#include "table/cold_file.h"
+
+struct budget;
+
+enum purpose {
+    FOR_ENGINES, /* a hot file */
+    FOR_STORE,   /* a cold file, from which the records can be replayed */
+};
+
+struct written {
+    struct buf bytes;
+    struct cold_file file; /* what its records say; it has no path or place yet */
+};
+
+struct file_writer {
+    struct written written;
+    struct budget *budget;
+    size_t budgeted;
+    struct rows rows;
+    struct parquet_writer *parquet;
+    struct chunk chunk;
+    chunks chunks;
+};
+
+/* `writer` must not move afterwards. */
+void file_writer_init(struct file_writer *writer, struct version *version, enum purpose purpose,
+                      struct budget *budget);
+
+/* As rows_add(). */
+bool file_writer_add(struct file_writer *writer, const struct placed_record *placed);
+
+struct written file_writer_finish(struct file_writer *writer);
+
+/* Takes a zeroed struct too. */
+void file_writer_free(struct file_writer *writer);
+
+void written_free(struct written *written);
