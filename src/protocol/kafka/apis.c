@@ -17,6 +17,7 @@ const struct kafka_api *const APIS[] = {
     &API_VERSIONS,                  /* 18 */
     &API_CREATE_TOPICS,             /* 19 */
     &API_DELETE_TOPICS,             /* 20 */
+    &API_DELETE_RECORDS,            /* 21 */
     &API_INIT_PRODUCER_ID,          /* 22 */
     &API_OFFSET_FOR_LEADER_EPOCH,   /* 23 */
     &API_ADD_PARTITIONS_TO_TXN,     /* 24 */
@@ -26,6 +27,7 @@ const struct kafka_api *const APIS[] = {
     &API_TXN_OFFSET_COMMIT,         /* 28 */
     &API_DESCRIBE_CONFIGS,          /* 32 */
     &API_ALTER_CONFIGS,             /* 33 */
+    &API_DESCRIBE_LOG_DIRS,         /* 35 */
     &API_CREATE_PARTITIONS,         /* 37 */
     &API_DELETE_GROUPS,             /* 42 */
     &API_INCREMENTAL_ALTER_CONFIGS, /* 44 */

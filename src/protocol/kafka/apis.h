@@ -19,6 +19,8 @@ extern const struct kafka_api API_LIST_GROUPS;
 extern const struct kafka_api API_VERSIONS;
 extern const struct kafka_api API_CREATE_TOPICS;
 extern const struct kafka_api API_DELETE_TOPICS;
+extern const struct kafka_api API_DELETE_RECORDS;
+extern const struct kafka_api API_DESCRIBE_LOG_DIRS;
 extern const struct kafka_api API_INIT_PRODUCER_ID;
 extern const struct kafka_api API_OFFSET_FOR_LEADER_EPOCH;
 extern const struct kafka_api API_ADD_PARTITIONS_TO_TXN;
