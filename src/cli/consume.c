@@ -104,6 +104,7 @@ static bool run(struct invocation *call, struct error *err)
         .partition = (int32_t)partition,
         .from = from,
         .follow = invocation_has(call, "follow"),
+        .committed = !invocation_has(call, "uncommitted"),
         .limit = (uint64_t)limit,
         .take = invocation_has(call, "json") ? print_json : print_value,
         .pause = flush,
@@ -123,6 +124,7 @@ static const struct flag FLAGS[] = {
     {"follow", .help = "keep printing records as they arrive"},
     {"group", "NAME", .help = "resume from this group's offsets, and commit them"},
     {"partition", "N", .help = "read only this partition"},
+    {"uncommitted", .help = "also print the records of open and aborted transactions"},
     {"limit", "N", .help = "stop after this many records"},
 };
 

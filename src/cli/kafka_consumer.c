@@ -1,5 +1,6 @@
 #include "cli/kafka_consumer.h"
 
+#include "base/map.h"
 #include "cli/kafka_offsets.h"
 #include "format/batch/reader.h"
 #include "protocol/kafka/api_fetch.h"
@@ -37,7 +38,8 @@ static bool list_offsets(struct consumer *consumer, enum list_position which, st
     for (size_t i = 0; i < count; i++)
         partitions[i] = (struct list_partition){consumer->positions.items[i].partition, -1, which};
     struct list_topic topic = {slice_of_text(consumer->reading->topic), {partitions, count}};
-    struct list_offsets_request question = {.replica_id = -1, .topics = {&topic, 1}};
+    struct list_offsets_request question = {
+        .replica_id = -1, .isolation_level = consumer->reading->committed, .topics = {&topic, 1}};
     void *decoded;
     bool ok = kafka_client_call(consumer->client, &API_LIST_OFFSETS, LIST_OFFSETS_VERSION,
                                 &question, &decoded, err);
@@ -124,17 +126,45 @@ static bool find_positions(struct consumer *consumer, struct error *err)
                 reading->topic, last_end);
 }
 
-static bool take_batches(struct consumer *consumer, struct position *position, struct slice batches,
-                         struct error *err)
+/* Which producers' batches are aborted, at some offset of one partition's answer. */
+struct aborting {
+    const struct fetched_partition *fetched; /* it lists them in order of offset */
+    size_t begun;
+    struct map producers;
+};
+
+/* Call it for each batch in turn. */
+static bool is_skipped(struct aborting *aborting, const struct batch_header *header)
+{
+    for (; aborting->begun < aborting->fetched->aborted_transactions.count; aborting->begun++) {
+        const struct fetched_abort *next =
+            &aborting->fetched->aborted_transactions.items[aborting->begun];
+        if (next->first_offset > header->base_offset + header->last_offset_delta)
+            break;
+        map_put(&aborting->producers, MAP_KEY(next->producer_id), aborting);
+    }
+    if (header->attributes & BATCH_CONTROL) {
+        map_remove(&aborting->producers, MAP_KEY(header->producer.id));
+        return true;
+    }
+    return header->attributes & BATCH_TRANSACTIONAL &&
+           map_get(&aborting->producers, MAP_KEY(header->producer.id));
+}
+
+static bool take_batches(struct consumer *consumer, struct position *position,
+                         const struct fetched_partition *fetched, struct error *err)
 {
     const struct kafka_reading *reading = consumer->reading;
     const struct batch_header *header = &consumer->batch.header;
-    for (struct slice bytes; consumer->taken < reading->limit && batch_split(&batches, &bytes);) {
-        if (!batch_reader_open(&consumer->batch, bytes, err))
-            return false;
+    struct aborting aborting = {.fetched = fetched};
+    struct slice batches = fetched->records;
+    bool ok = true;
+    for (struct slice bytes; consumer->taken < reading->limit && batch_split(&batches, &bytes) &&
+                             (ok = batch_reader_open(&consumer->batch, bytes, err));) {
+        bool skipped = is_skipped(&aborting, header);
         int64_t first = MAX(position->next, reading->from);
         struct record record;
-        while (!(header->attributes & BATCH_CONTROL) && consumer->taken < reading->limit &&
+        while (!skipped && consumer->taken < reading->limit &&
                batch_reader_next(&consumer->batch, &record)) {
             if (record.offset >= first && record.offset < position->end) {
                 reading->take(reading->context, position->partition, &record);
@@ -146,7 +176,8 @@ static bool take_batches(struct consumer *consumer, struct position *position, s
             break;
         position->next = MAX(position->next, header->base_offset + header->last_offset_delta + 1);
     }
-    return true;
+    map_free(&aborting.producers);
+    return ok;
 }
 
 static bool take_answer(struct consumer *consumer, const struct fetch_response *answer,
@@ -161,7 +192,7 @@ static bool take_answer(struct consumer *consumer, const struct fetch_response *
         struct position *position = &consumer->positions.items[i];
         troubled |= fetched->error_code != KAFKA_NONE;
         if (fetched->error_code == KAFKA_NONE
-                ? take_batches(consumer, position, fetched->records, err)
+                ? take_batches(consumer, position, fetched, err)
                 : kafka_retry(&consumer->retry, fetched->error_code, SLICE_NULL, err))
             continue;
         error_wrap(err, "%s, partition %d, offset %" PRId64, consumer->reading->topic,
@@ -189,6 +220,7 @@ static bool fetch(struct consumer *consumer, struct error *err)
         .max_wait_ms = FETCH_WAIT_MS,
         .min_bytes = 1,
         .max_bytes = FETCH_BYTES,
+        .isolation_level = consumer->reading->committed,
         .session_epoch = -1,
         .topics = {&topic, 1},
     };

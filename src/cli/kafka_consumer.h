@@ -16,6 +16,7 @@ struct kafka_reading {
     int32_t partition; /* or -1 for all */
     int64_t from;      /* an offset, or one of the two above */
     bool follow;       /* go on past the end that the partitions have at the start */
+    bool committed;    /* leave out open and aborted transactions */
     uint64_t limit;    /* of records */
 
     void (*take)(void *context, int32_t partition, const struct record *record);

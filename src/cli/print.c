@@ -130,3 +130,17 @@ const char *print_count(struct arena *arena, int64_t count, const char *noun)
 {
     return arena_format(arena, "%s %s%s", print_number(arena, count), noun, count == 1 ? "" : "s");
 }
+
+/* In the largest unit that says it exactly. */
+const char *print_duration(struct arena *arena, int64_t ms)
+{
+    static const struct {
+        int64_t ms;
+        const char *name;
+    } units[] = {{86400000, "day"}, {3600000, "hour"}, {60000, "minute"}, {1000, "second"}};
+    for (size_t i = 0; ms > 0 && i < ARRAY_COUNT(units); i++) {
+        if (ms % units[i].ms == 0)
+            return print_count(arena, ms / units[i].ms, units[i].name);
+    }
+    return print_count(arena, ms, "millisecond");
+}

@@ -34,7 +34,8 @@ void grid_heading(struct grid *grid, const char *cells);
 /* Prints to stdout, and frees the grid. */
 void grid_print(struct grid *grid);
 
-/* Each result lives in the arena: "12.3 MiB"; "1,204"; "1 file" or "3 files". */
+/* Each result lives in the arena: "12.3 MiB"; "1,204"; "1 file" or "3 files"; "90 minutes". */
 const char *print_size(struct arena *arena, int64_t bytes);
 const char *print_number(struct arena *arena, int64_t number);
 const char *print_count(struct arena *arena, int64_t count, const char *noun);
+const char *print_duration(struct arena *arena, int64_t ms);

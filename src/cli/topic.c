@@ -112,7 +112,7 @@ const struct command COMMAND_TOPIC_DESCRIBE = {
     .operands = "NAME",
     .operands_min = 1,
     .operands_max = 1,
-    .summary = "Show a topic's tables, offsets, settings and columns",
+    .summary = "Show a topic's tables, offsets, retention, settings and columns",
     .example = "tarn topic describe shop.orders",
     .shared_flags = TAKES_SERVER | TAKES_JSON,
     .run = run_describe,
@@ -120,9 +120,12 @@ const struct command COMMAND_TOPIC_DESCRIBE = {
 
 static bool run_alter(struct invocation *call, struct error *err)
 {
-    if (!invocation_has(call, "set") && !invocation_has(call, "unset"))
-        return FAIL_USAGE(call, err, "\"topic alter\" needs --set or --unset");
-    json_t *body = json_object();
+    int64_t partitions = 0;
+    if (!invocation_integer(call, "partitions", 1, TOPIC_PARTITIONS_MAX, &partitions, err))
+        return false;
+    if (!invocation_has(call, "set") && !invocation_has(call, "unset") && partitions == 0)
+        return FAIL_USAGE(call, err, "\"topic alter\" needs --set, --unset or --partitions");
+    json_t *body = json_pack("{so*}", "partitions", partitions ? json_integer(partitions) : NULL);
     struct api_request request = {
         .method = "PATCH", .topic = call->operands.items[0], .body = body, .patient = true};
     bool ok = add_settings(call, body, err) && api_print(call, request, topic_print_altered, err);
@@ -133,7 +136,7 @@ static bool run_alter(struct invocation *call, struct error *err)
 static const struct flag ALTER_FLAGS[] = {
     {.name = "set", .value = "KEY=VALUE", .help = "change a setting", .repeats = true},
     {.name = "unset", .value = "KEY", .help = "restore a setting's default", .repeats = true},
-    {.name = "partitions", .unavailable = true},
+    {.name = "partitions", .value = "N", .help = "raise the number of partitions"},
 };
 
 const struct command COMMAND_TOPIC_ALTER = {
@@ -141,8 +144,8 @@ const struct command COMMAND_TOPIC_ALTER = {
     .operands = "NAME",
     .operands_min = 1,
     .operands_max = 1,
-    .summary = "Change a topic's settings",
-    .details = "Either every change is made or none is.",
+    .summary = "Change a topic's settings, or add partitions",
+    .details = "If any change is refused, none is made.",
     .example = "tarn topic alter shop.orders --set tarn.table.commit.ms=10000",
     .flags = ALTER_FLAGS,
     .flag_count = ARRAY_COUNT(ALTER_FLAGS),
@@ -169,7 +172,8 @@ const struct command COMMAND_TOPIC_FLUSH = {
     .operands_max = 1,
     .summary = "Tier all of a topic's acknowledged records now",
     .details = "Afterwards they are read from Parquet, and are in the cold table. Queries\n"
-               "through Tarn's catalog need no flush: they see hot records too.",
+               "through Tarn's catalog need no flush: they see hot records too.\n"
+               "The topic's retention and compaction are applied as well.",
     .example = "tarn topic flush shop.orders",
     .shared_flags = TAKES_SERVER | TAKES_JSON,
     .run = run_flush,

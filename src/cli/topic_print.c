@@ -38,7 +38,8 @@ void topic_print_list(const json_t *list)
     grid_heading(&grid, "TOPIC|TABLE|PARTITIONS|HOT|COLD|SIZE|STATE");
     for (size_t i = 0; i < json_array_size(topics); i++) {
         const json_t *topic = json_array_get(topics, i);
-        int64_t bytes = api_number(topic, "hot_bytes") + api_number(topic, "cold_bytes");
+        int64_t bytes = api_number(topic, "hot_bytes") + api_number(topic, "cold_bytes") +
+                        api_number(topic, "side_bytes");
         grid_cell(&grid, "%s", api_text(topic, "name"));
         grid_cell(&grid, "%s", table_name(arena, json_object_get(topic, "table")));
         grid_cell(&grid, "%" PRId64, api_number(topic, "partition_count"));
@@ -64,6 +65,36 @@ static void add_problem(struct grid *grid, const json_t *problem)
     add_fact(grid, "Hint", api_text(problem, "hint"));
 }
 
+static const char *lifetime(struct arena *arena, const json_t *retention, const char *member)
+{
+    if (json_object_get(retention, member) == NULL)
+        return "for ever";
+    return arena_format(arena, "for %s", print_duration(arena, api_number(retention, member)));
+}
+
+static void add_retention(struct grid *grid, const json_t *retention)
+{
+    struct arena *arena = &grid->arena;
+    bool compacted = json_is_true(json_object_get(retention, "compacted"));
+    const char *topic =
+        arena_format(arena, "%s %s", compacted ? "each key's latest record" : "records",
+                     lifetime(arena, retention, "topic_ms"));
+    if (json_object_get(retention, "partition_bytes"))
+        topic = arena_format(arena, "%s, up to %s a partition", topic,
+                             print_size(arena, api_number(retention, "partition_bytes")));
+    if (compacted)
+        topic = arena_format(arena, "%s; tombstones %s", topic,
+                             lifetime(arena, retention, "tombstone_ms"));
+    add_fact(grid, "Topic keeps", topic);
+    add_fact(grid, "Table keeps",
+             json_is_true(json_object_get(retention, "table_follows"))
+                 ? arena_format(arena, "the same: %s", topic)
+                 : arena_format(arena, "every row %s", lifetime(arena, retention, "table_ms")));
+    add_fact(grid, "Disk is freed",
+             arena_format(arena, "%s after both let go",
+                          print_duration(arena, api_number(retention, "snapshot_ms"))));
+}
+
 static void print_facts(const json_t *description)
 {
     const json_t *topic = json_object_get(description, "topic");
@@ -84,6 +115,9 @@ static void print_facts(const json_t *description)
                           print_count(arena, api_number(topic, "hot_records"), "record"),
                           print_size(arena, api_number(topic, "hot_bytes"))));
     add_fact(&grid, "Cold", cold_summary(arena, topic));
+    if (api_number(topic, "side_bytes") > 0)
+        add_fact(&grid, "Side files", print_size(arena, api_number(topic, "side_bytes")));
+    add_retention(&grid, json_object_get(description, "retention"));
     add_fact(&grid, "Last tiered", tiered);
     add_fact(&grid, "Cold location", api_text(description, "cold_location"));
     grid_print(&grid);
@@ -178,7 +212,7 @@ void topic_print_created(const json_t *topic)
 
 void topic_print_altered(const json_t *topic)
 {
-    print_line(stdout, "Changed the settings of topic %s.", api_text(topic, "name"));
+    print_line(stdout, "Changed topic %s.", api_text(topic, "name"));
 }
 
 static void print_cold(const char *done, const json_t *topic)

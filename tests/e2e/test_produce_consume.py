@@ -11,7 +11,8 @@ import pytest
 from kafka.partitioner.default import murmur2
 
 from harness import TARN
-from harness.kafka import Record, consume, produce
+from harness.kafka import Record, consume, produce, send
+from harness.retention import transactional
 from harness.server import Server
 from harness.wire import Wire, records_in
 
@@ -183,3 +184,18 @@ def test_consume_json_keeps_every_byte(shared, rng):
         )
         for row in rows
     ]
+
+
+def test_consume_prints_only_committed_records_unless_asked(server):
+    server.create_topic("t")
+    with transactional(server, "one") as one, transactional(server, "two") as two:
+        for value, end in [(b"a", one.abort_transaction), (b"b", one.commit_transaction)] * 2:
+            one.begin_transaction()
+            send(one, "t", [value])
+            end()
+        two.begin_transaction()
+        send(two, "t", [b"open"])
+        for _ in ("hot", "cold"):
+            assert server.run("consume", "t").stdout.split() == [b"b", b"b"]
+            assert server.run("consume", "t", "--uncommitted").stdout == b"a\nb\na\nb\nopen\n"
+            server.flush("t")

@@ -61,7 +61,7 @@ def test_describe_shows_tables_offsets_settings_and_columns(server):
     assert "\x1b" not in shown
 
     report = server.report("topic", "describe", "shop.orders")
-    assert report["partitions"][1] == {"partition": 1, "start": 0, "hot": 3, "end": 5}
+    assert report["partitions"][1] == {"partition": 1, "start": 0, "hot": 3, "stable": 5, "end": 5}
     summary = report["topic"]
     assert (summary["cold_records"], summary["hot_records"], summary["cold_files"]) == (3, 2, 1)
     (file,) = Path(report["cold_location"].removeprefix("file://")).rglob("*.parquet")
@@ -81,6 +81,15 @@ def test_alter_makes_every_change_or_none(server):
     assert setting(server, key) == ("5000", False)
     server.run("topic", "alter", "a", "--unset", key)
     assert setting(server, key) == ("60000", True)
+
+
+def test_alter_adds_partitions_unless_any_change_is_refused(server):
+    key = "tarn.table.commit.ms"
+    server.run("topic", "create", "a", "--partitions", 2)
+    refusal(server, "topic", "alter", "a", "--partitions", 3, "--set", "colour=red")
+    refusal(server, "topic", "alter", "a", "--partitions", 1, "--set", f"{key}=7000")
+    assert setting(server, key) == ("60000", True)
+    assert server.report("topic", "alter", "a", "--partitions", 3)["partition_count"] == 3
 
 
 def test_rebuild_applies_new_hints_to_cold_records(server):

@@ -9,6 +9,7 @@ static const struct member NEW_TOPIC[] = {
 };
 
 static const struct member TOPIC_CHANGE[] = {
+    {"partitions", "integer", MEMBER_OPTIONAL, "A number higher than it has"},
     {"settings", "change", MEMBER_MAP, "Values by key; null restores the default"},
 };
 
@@ -24,12 +25,13 @@ static const struct member TOPIC[] = {
     {"partition_count", "integer", MEMBER_ONE, "Partitions are numbered from 0"},
     {"hot_records", "integer", MEMBER_ONE, "Records that are not yet tiered"},
     {"hot_bytes", "integer", MEMBER_ONE, "Their size"},
-    {"cold_records", "integer", MEMBER_ONE, "Records in Parquet"},
+    {"cold_records", "integer", MEMBER_ONE, "Rows of the cold table"},
     {"cold_bytes", "integer", MEMBER_ONE, "The size of those files"},
     {"cold_files", "integer", MEMBER_ONE, "Their number"},
+    {"side_bytes", "integer", MEMBER_ONE, "The size of the files that only consumers read"},
     {"last_commit_ms", "integer", MEMBER_OPTIONAL, "When it was last tiered, since 1970"},
     {"rebuilding", "boolean", MEMBER_ONE, "Whether its cold files are being converted again"},
-    {"problem", "Problem", MEMBER_OPTIONAL, "Why tiering fails just now"},
+    {"problem", "Problem", MEMBER_OPTIONAL, "Why its upkeep fails just now"},
 };
 
 static const struct member TOPIC_LIST[] = {
@@ -46,6 +48,7 @@ static const struct member PARTITION[] = {
     {"partition", "integer", MEMBER_ONE, "Its number"},
     {"start", "integer", MEMBER_ONE, "The first offset"},
     {"hot", "integer", MEMBER_ONE, "The first offset that is not yet tiered"},
+    {"stable", "integer", MEMBER_ONE, "Where its oldest open transaction begins, or else the end"},
     {"end", "integer", MEMBER_ONE, "The offset that the next record gets"},
 };
 
@@ -53,6 +56,16 @@ static const struct member SETTING[] = {
     {"value", "string", MEMBER_ONE, "The value in force"},
     {"is_default", "boolean", MEMBER_ONE, "Whether the topic leaves it unset"},
     {"help", "string", MEMBER_ONE, "What it does"},
+};
+
+static const struct member RETENTION[] = {
+    {"topic_ms", "integer", MEMBER_OPTIONAL, "How long the topic keeps a record; absent: for ever"},
+    {"partition_bytes", "integer", MEMBER_OPTIONAL, "How much it keeps of each partition"},
+    {"compacted", "boolean", MEMBER_ONE, "Whether it keeps only each key's latest record"},
+    {"tombstone_ms", "integer", MEMBER_OPTIONAL, "How long it then keeps a tombstone"},
+    {"table_follows", "boolean", MEMBER_ONE, "Whether the table has just the topic's records"},
+    {"table_ms", "integer", MEMBER_OPTIONAL, "How long the table keeps a row; absent: for ever"},
+    {"snapshot_ms", "integer", MEMBER_ONE, "How much longer their files stay, for running queries"},
 };
 
 static const struct member COLUMN[] = {
@@ -68,6 +81,7 @@ static const struct member DESCRIPTION[] = {
     {"tables", "Table", MEMBER_LIST, "Every name that it has in the catalog"},
     {"cold_location", "string", MEMBER_ONE, "Where the cold table is, for use without Tarn"},
     {"partitions", "Partition", MEMBER_LIST, "Offsets from start to hot are cold"},
+    {"retention", "Retention", MEMBER_ONE, "What its settings come to"},
     {"settings", "Setting", MEMBER_MAP, "By key"},
     {"columns", "Column", MEMBER_LIST, "The table's columns as of now"},
     {"columns_problem", "Problem", MEMBER_OPTIONAL, "Why the columns could not be listed"},
@@ -159,6 +173,7 @@ const struct shape ADMIN_SHAPES[] = {
     {"Table", MEMBERS(TABLE)},
     {"Partition", MEMBERS(PARTITION)},
     {"Setting", MEMBERS(SETTING)},
+    {"Retention", MEMBERS(RETENTION)},
     {"Column", MEMBERS(COLUMN)},
     {"Problem", MEMBERS(PROBLEM)},
     {"Description", MEMBERS(DESCRIPTION)},

@@ -48,7 +48,7 @@ json_t *admin_topic_json(struct topic *topic)
     struct topic_report report = {0};
     topic_report(topic, &report);
     // clang-format off
-    return json_pack("{ss so si sI sI sI sI sI so* sb so*}",
+    return json_pack("{ss so si sI sI sI sI sI sI so* sb so*}",
         "name", identity->name,
         "table", own_table_json(identity),
         "partition_count", topic_partition_count(topic),
@@ -57,6 +57,7 @@ json_t *admin_topic_json(struct topic *topic)
         "cold_records", (json_int_t)report.cold_records,
         "cold_bytes", (json_int_t)report.cold_bytes,
         "cold_files", (json_int_t)report.cold_files,
+        "side_bytes", (json_int_t)report.side_bytes,
         "last_commit_ms", report.last_commit_ms ? json_integer(report.last_commit_ms) : NULL,
         "rebuilding", report.rebuilding,
         "problem", admin_tiering_problem_json(topic, &report));
@@ -81,22 +82,41 @@ static json_t *partitions_json(struct topic *topic)
     struct error deleted;
     for (int32_t i = 0; i < count && topic_offsets(topic, i, &offsets, &deleted); i++)
         jansson_append(partitions,
-                       json_pack("{si sI sI sI}", "partition", i, "start",
-                                 (json_int_t)offsets.start, "hot", (json_int_t)offsets.hot, "end",
+                       json_pack("{si sI sI sI sI}", "partition", i, "start",
+                                 (json_int_t)offsets.start, "hot", (json_int_t)offsets.hot,
+                                 "stable", (json_int_t)offsets.stable, "end",
                                  (json_int_t)offsets.end));
     return partitions;
 }
 
-static json_t *settings_json(struct topic *topic)
+static json_t *limit_json(int64_t limit)
 {
-    struct settings settings = {0};
-    topic_settings(topic, &settings);
+    return limit == RETENTION_UNLIMITED ? NULL : json_integer(limit);
+}
+
+static json_t *retention_json(const struct settings *settings)
+{
+    struct retention retention = retention_of(settings);
+    // clang-format off
+    return json_pack("{so* so* sb so* sb so* sI}",
+        "topic_ms", limit_json(retention.ms),
+        "partition_bytes", limit_json(retention.partition_bytes),
+        "compacted", retention.compacts,
+        "tombstone_ms", retention.compacts ? json_integer(retention.tombstone_ms) : NULL,
+        "table_follows", retention.table_follows,
+        "table_ms", limit_json(retention.table_ms),
+        "snapshot_ms", (json_int_t)settings_number(settings, SETTING_SNAPSHOT_MS));
+    // clang-format on
+}
+
+static json_t *settings_json(const struct settings *settings)
+{
     json_t *object = json_object();
     for (enum setting_id id = 0; id < SETTING_COUNT; id++)
         jansson_set(object, setting_key(id),
-                    json_pack("{so sb ss}", "value", repaired_string(settings_text(&settings, id)),
-                              "is_default", settings.values[id] == NULL, "help", setting_help(id)));
-    settings_free(&settings);
+                    json_pack("{so sb ss}", "value", repaired_string(settings_text(settings, id)),
+                              "is_default", settings->values[id] == NULL, "help",
+                              setting_help(id)));
     return object;
 }
 
@@ -137,16 +157,20 @@ json_t *admin_description_json(struct topic *topic)
     char uuid[UUID_TEXT_BYTES];
     uuid_format(identity->uuid, uuid);
     char *location = topic_cold_location(topic);
+    struct settings settings;
+    topic_settings(topic, &settings);
     // clang-format off
-    json_t *description = json_pack("{so ss so so so so s[]}",
+    json_t *description = json_pack("{so ss so so so so so s[]}",
         "topic", admin_topic_json(topic),
         "uuid", uuid,
         "tables", tables_json(identity),
         "cold_location", repaired_string(location),
         "partitions", partitions_json(topic),
-        "settings", settings_json(topic),
+        "retention", retention_json(&settings),
+        "settings", settings_json(&settings),
         "columns");
     // clang-format on
+    settings_free(&settings);
     free(location);
     add_columns(description, topic);
     return description;

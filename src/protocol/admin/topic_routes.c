@@ -37,6 +37,20 @@ static bool read_settings(struct admin_call *call, const struct setting **out, s
     return true;
 }
 
+/* Leaves `*out` alone if the request has none. */
+static bool read_partition_count(const struct admin_call *call, int32_t *out, struct error *err)
+{
+    const json_t *partitions = json_object_get(call->body, "partitions");
+    if (partitions == NULL)
+        return true;
+    json_int_t count = json_integer_value(partitions);
+    if (count < 1 || count > TOPIC_PARTITIONS_MAX)
+        return FAIL(err, ERROR_INVALID_PARTITIONS, "a topic has 1 to %d partitions, not %lld",
+                    TOPIC_PARTITIONS_MAX, count);
+    *out = (int32_t)count;
+    return true;
+}
+
 bool admin_create_topic(struct admin_call *call, struct error *err)
 {
     const json_t *name = json_object_get(call->body, "name");
@@ -44,15 +58,8 @@ bool admin_create_topic(struct admin_call *call, struct error *err)
         .name = slice_of(json_string_value(name), json_string_length(name)),
         .partition_count = -1,
     };
-    const json_t *partitions = json_object_get(call->body, "partitions");
-    if (partitions) {
-        json_int_t count = json_integer_value(partitions);
-        if (count < 1 || count > TOPIC_PARTITIONS_MAX)
-            return FAIL(err, ERROR_INVALID_PARTITIONS, "a topic has 1 to %d partitions, not %lld",
-                        TOPIC_PARTITIONS_MAX, count);
-        request.partition_count = (int32_t)count;
-    }
-    if (!read_settings(call, &request.settings, &request.setting_count, err) ||
+    if (!read_partition_count(call, &request.partition_count, err) ||
+        !read_settings(call, &request.settings, &request.setting_count, err) ||
         !topics_create(call->options->topics, &request, &call->topic, err))
         return false;
     call->reply = admin_topic_json(call->topic);
@@ -69,8 +76,12 @@ bool admin_alter_topic(struct admin_call *call, struct error *err)
 {
     const struct setting *changes;
     size_t count;
-    if (!read_settings(call, &changes, &count, err) ||
-        !topic_alter(call->topic, changes, count, err))
+    int32_t partitions = 0;
+    if (!read_partition_count(call, &partitions, err) ||
+        !read_settings(call, &changes, &count, err) ||
+        (partitions > 0 && !topic_add_partitions(call->topic, partitions, true, err)) ||
+        !topic_alter(call->topic, changes, count, err) ||
+        (partitions > 0 && !topic_add_partitions(call->topic, partitions, false, err)))
         return false;
     call->reply = admin_topic_json(call->topic);
     return true;
