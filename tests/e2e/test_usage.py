@@ -75,7 +75,7 @@ def test_a_group_lists_its_commands():
         ("topic alter a", "needs --set, --unset or --partitions", "--help"),
         ("topic alter a --set b=1 --unset b", '"b" is given twice', "--help"),
         ("topic alter a --unset b=1", "--unset takes KEY", "--help"),
-        ("topic alter a --partitions 0", "--partitions must be", "--help"),
+        ("topic alter a --partitions 0", "--partitions takes a whole number", "--help"),
         ("topic delete a", "would destroy", "--yes"),
         ("connect dukcdb", 'no engine "dukcdb"', 'did you mean "duckdb"?'),
     ],
