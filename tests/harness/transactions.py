@@ -1,5 +1,6 @@
 """A transactional producer on the raw wire, and what consumers then see."""
 
+import time
 from collections import Counter
 
 from harness.kafka import consume
@@ -71,7 +72,8 @@ class Transactor:
     def batch(self, topic, values, partition=0):
         """The next one for the partition."""
         producer = self.id, self.epoch, self.sequences[topic, partition]
-        return batch(values, producer=producer, transactional=True)
+        now = [int(time.time() * 1000)] * len(values)
+        return batch(values, producer=producer, timestamps=now, transactional=True)
 
     def produce(self, topic, values, partition=0, version=None, topic_id=None, **fields):
         """Sends without adding the partition first. Returns the partition's answer."""
