@@ -31,4 +31,17 @@ def _is_retired(difference):
 RULES = {
     "fewer-apis": Rule("ApiVersions.api_keys", lambda d: d.tarn == ABSENT, always=True),
     "older-versions": Rule("Produce CreateTopics", _is_retired),
+    "no-offsets-partition": Rule(
+        "DescribeTransactions.transaction_states.topics",
+        lambda d: d.tarn == ABSENT and d.kafka["topic"] == "__consumer_offsets",
+    ),
+    "commit-after-abort": Rule("EndTxn.error_code", lambda d: (d.tarn, d.kafka) == (90, 48)),
+    "operator-markers": Rule(
+        "EndTxn.error_code WriteTxnMarkers.markers.topics.partitions.error_code",
+        lambda d: (d.tarn, d.kafka) in ((90, 0), (31, 0)),
+    ),
+    "stale-recovery": Rule(
+        "DescribeTransactions.transaction_states.*",
+        lambda d: [each.transaction_state for each in d.owners[1]] == ["Ongoing", "CompleteAbort"],
+    ),
 }
