@@ -247,7 +247,7 @@ def test_other_produce_errors_have_no_offset(wire, topic):
 
 
 def test_fetch_errors_do_not_wait(wire, topic):
-    wire.produce(topic, batch([b"x" * 1000], ZSTD))
+    wire.produce(topic, batch([b"x"]))
     patient = {"max_wait_ms": 300_000}
     results = [
         wire.fetch("absent", 0, **patient),
@@ -255,9 +255,8 @@ def test_fetch_errors_do_not_wait(wire, topic):
         wire.fetch(topic, 0, 13, topic_id=uuid.uuid4(), **patient),
         wire.fetch(topic, 2, **patient),
         wire.fetch(topic, -1, **patient),
-        wire.fetch(topic, 0, 9, **patient),
     ]
-    assert [result.error_code for result in results] == [3, 3, 100, 1, 1, 76]
+    assert [result.error_code for result in results] == [3, 3, 100, 1, 1]
     assert {result.records for result in results} == {b""}
 
 

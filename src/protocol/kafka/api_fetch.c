@@ -62,12 +62,6 @@ static const struct kafka_field fetched_divergence[] = {
     {0},
 };
 
-static const struct kafka_field fetched_leader[] = {
-    FIELD(fetched_leader, leader_id, .since = 12, .preset = -1),
-    FIELD(fetched_leader, leader_epoch, .since = 12, .preset = -1),
-    {0},
-};
-
 static const struct kafka_field fetched_partition[] = {
     FIELD(fetched_partition, partition_index),
     FIELD(fetched_partition, error_code),
@@ -75,7 +69,6 @@ static const struct kafka_field fetched_partition[] = {
     FIELD(fetched_partition, last_stable_offset, .since = 4, .preset = -1),
     FIELD(fetched_partition, log_start_offset, .since = 5, .preset = -1),
     STRUCT(fetched_partition, diverging_epoch, fetched_divergence, .since = 12, TAG(0)),
-    STRUCT(fetched_partition, current_leader, fetched_leader, .since = 12, TAG(1)),
     STRUCTS(fetched_partition, aborted_transactions, fetched_abort, .since = 4, NULLABLE(4)),
     FIELD(fetched_partition, preferred_read_replica, .since = 11, .preset = -1),
     BYTES(fetched_partition, records, NULLABLE(0)),
@@ -89,20 +82,11 @@ static const struct kafka_field fetched_topic[] = {
     {0},
 };
 
-static const struct kafka_field fetched_endpoint[] = {
-    FIELD(fetched_endpoint, node_id, .since = 16),
-    FIELD(fetched_endpoint, host, .since = 16),
-    FIELD(fetched_endpoint, port, .since = 16),
-    FIELD(fetched_endpoint, rack, .since = 16, NULLABLE(16)),
-    {0},
-};
-
 static const struct kafka_field fetch_response[] = {
     FIELD(fetch_response, throttle_time_ms, .since = 1),
     FIELD(fetch_response, error_code, .since = 7),
     FIELD(fetch_response, session_id, .since = 7),
     STRUCTS(fetch_response, responses, fetched_topic),
-    STRUCTS(fetch_response, node_endpoints, fetched_endpoint, .since = 16, TAG(0)),
     {0},
 };
 

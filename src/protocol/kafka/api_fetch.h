@@ -54,11 +54,6 @@ struct fetched_divergence {
     int64_t end_offset;
 };
 
-struct fetched_leader {
-    int32_t leader_id;
-    int32_t leader_epoch;
-};
-
 struct fetched_partition {
     int32_t partition_index;
     int16_t error_code;
@@ -66,7 +61,6 @@ struct fetched_partition {
     int64_t last_stable_offset;
     int64_t log_start_offset;
     struct fetched_divergence *diverging_epoch;
-    struct fetched_leader *current_leader;
     KAFKA_ARRAY(struct fetched_abort) aborted_transactions;
     int32_t preferred_read_replica;
     struct slice records;
@@ -78,19 +72,11 @@ struct fetched_topic {
     KAFKA_ARRAY(struct fetched_partition) partitions;
 };
 
-struct fetched_endpoint {
-    int32_t node_id;
-    struct slice host;
-    int32_t port;
-    struct slice rack;
-};
-
 struct fetch_response {
     int32_t throttle_time_ms;
     int16_t error_code;
     int32_t session_id;
     KAFKA_ARRAY(struct fetched_topic) responses;
-    KAFKA_ARRAY(struct fetched_endpoint) node_endpoints;
 };
 
 /* The handler, in fetch.c. */

@@ -94,6 +94,8 @@ static int16_t find(struct request *request, struct topic *topic,
     struct error err;
     if (!version_knows(request->version, wanted->timestamp))
         return KAFKA_UNSUPPORTED_VERSION;
+    if (topic == NULL)
+        return KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
     if (!topic_offsets(topic, partition, &offsets, &err))
         return kafka_code_of(err.code);
     int16_t code = leader_epoch_check(wanted->current_leader_epoch);
@@ -121,21 +123,21 @@ static int16_t find(struct request *request, struct topic *topic,
     return kafka_code_of(err.code);
 }
 
-/* Refuses each partition that is named more than once, every time. `seen` has the first results. */
-static void refuse_repeats(struct map *seen, struct slice name, struct listed_partition *result)
+/* A partition that is named again has one result, which refuses it. `seen` has the results so far.
+ */
+static bool is_repeat(struct map *seen, struct slice name, struct listed_partition *result)
 {
     struct buf key = {0};
     buf_put_slice(&key, MAP_KEY(result->partition_index));
     buf_put_slice(&key, name);
     struct listed_partition *first = map_get(seen, buf_slice(&key));
-    if (first) {
-        *result = (struct listed_partition){result->partition_index, KAFKA_INVALID_REQUEST, -1, -1,
-                                            LEADER_EPOCH_NONE};
-        *first = *result;
-    } else {
+    if (first)
+        *first = (struct listed_partition){first->partition_index, KAFKA_INVALID_REQUEST, -1, -1,
+                                           LEADER_EPOCH_NONE};
+    else
         map_put(seen, buf_slice(&key), result);
-    }
     buf_free(&key);
+    return first != NULL;
 }
 
 static void list_topic_offsets(struct request *request, const struct list_topic *wanted,
@@ -143,21 +145,19 @@ static void list_topic_offsets(struct request *request, const struct list_topic 
 {
     int16_t code;
     struct topic *topic = request_find_topic(request, wanted->name, NULL, &code);
-    struct error err;
-    bool is_name = topic || topic_check_name(wanted->name, &err);
     out->name = wanted->name;
-    KAFKA_ARRAY_INIT(&out->partitions, &request->arena, wanted->partitions.count);
+    out->partitions.items =
+        arena_alloc(&request->arena, wanted->partitions.count, sizeof *out->partitions.items);
     for (size_t i = 0; i < wanted->partitions.count; i++) {
-        struct listed_partition *result = &out->partitions.items[i];
-        result->partition_index = wanted->partitions.items[i].partition_index;
-        if (is_name) /* which also keeps the keys small */
-            refuse_repeats(seen, wanted->name, result);
-        if (result->error_code != KAFKA_NONE)
+        struct listed_partition *result = &out->partitions.items[out->partitions.count];
+        int32_t index = result->partition_index = wanted->partitions.items[i].partition_index;
+        /* Only partitions that exist go into the map, which bounds it. */
+        bool exists = topic && index >= 0 && index < topic_partition_count(topic);
+        if (exists && is_repeat(seen, wanted->name, result))
             continue;
+        out->partitions.count++;
         struct topic_position found = {-1, -1};
-        if (topic)
-            code = find(request, topic, &wanted->partitions.items[i], &found);
-        result->error_code = code;
+        result->error_code = find(request, topic, &wanted->partitions.items[i], &found);
         result->timestamp = found.timestamp_ms;
         result->offset = found.offset;
         result->leader_epoch = found.offset >= 0 ? TOPIC_LEADER_EPOCH : LEADER_EPOCH_NONE;
@@ -169,15 +169,25 @@ static void list_offsets(struct request *request)
     const struct list_offsets_request *question = request->question;
     struct list_offsets_response *answer = request->answer;
     struct map seen = {0};
-    KAFKA_ARRAY_INIT(&answer->topics, &request->arena, question->topics.count);
-    for (size_t i = 0; i < question->topics.count; i++)
-        list_topic_offsets(request, &question->topics.items[i], &seen, &answer->topics.items[i]);
+    answer->topics.items =
+        arena_alloc(&request->arena, question->topics.count, sizeof *answer->topics.items);
+    for (size_t i = 0; i < question->topics.count; i++) {
+        struct listed_topic *out = &answer->topics.items[answer->topics.count];
+        list_topic_offsets(request, &question->topics.items[i], &seen, out);
+        answer->topics.count += out->partitions.count > 0;
+    }
     map_free(&seen);
 }
 
 static void serve(struct request *request)
 {
     const struct list_offsets_request *question = request->question;
+    if ((enum log_isolation)question->isolation_level > LOG_READ_COMMITTED) {
+        struct error err;
+        error_set(&err, ERROR_INVALID, "a ListOffsets request has an unknown isolation level");
+        request_hang_up(request, &err);
+        return;
+    }
     bool searches = false;
     for (size_t t = 0; t < question->topics.count; t++) {
         const struct list_topic *topic = &question->topics.items[t];

@@ -63,30 +63,41 @@ static struct fetch_call call_of(const struct request *request)
     return (struct fetch_call){request->question, request->version >= 13, request_now_ms(request)};
 }
 
+/* To no records and no offsets. */
+static void reset_result(struct request *request, struct fetched_partition *result, int16_t code)
+{
+    *result = (struct fetched_partition){
+        .partition_index = result->partition_index,
+        .error_code = code,
+        .high_watermark = -1,
+        .last_stable_offset = -1,
+        .log_start_offset = -1,
+        .preferred_read_replica = -1,
+        .records = SLICE_LITERAL(""), /* some clients cannot read a null */
+    };
+    /* Kafka's list is null once it has tried to read the partition, and empty before. */
+    if (code == KAFKA_UNKNOWN_TOPIC_OR_PARTITION || code == KAFKA_UNKNOWN_TOPIC_ID)
+        KAFKA_ARRAY_INIT(&result->aborted_transactions, &request->arena, 0);
+}
+
 static void fail(struct request *request, struct cursor *cursor, int16_t code)
 {
     struct fetch *fetch = request->state;
     bool knows_storage_error = request->version >= 6;
     if (code == KAFKA_STORAGE_ERROR && !knows_storage_error)
         code = KAFKA_NOT_LEADER_OR_FOLLOWER;
-    cursor->result->error_code = code;
-    cursor->result->high_watermark = -1;
-    cursor->result->last_stable_offset = -1;
-    cursor->result->log_start_offset = -1;
+    reset_result(request, cursor->result, code);
     cursor->end = cursor->offset;
     fetch->complete = true;
 }
 
-/* Moves past the batches that were just read. False if the client cannot decompress them. */
-static bool advance(struct cursor *cursor, struct slice batches, int16_t version)
+/* Moves past the batches that were just read. */
+static void advance(struct cursor *cursor, struct slice batches)
 {
     for (struct slice batch; batch_split(&batches, &batch);) {
         struct batch_header header = batch_header(batch);
-        if (version < 10 && (header.attributes & BATCH_CODEC_MASK) == BATCH_CODEC_ZSTD)
-            return false;
         cursor->offset = header.base_offset + header.last_offset_delta + 1;
     }
-    return true;
 }
 
 static void read_partition(struct request *request, struct cursor *cursor, size_t total_max)
@@ -112,9 +123,8 @@ static void read_partition(struct request *request, struct cursor *cursor, size_
         if (err.code != ERROR_OUT_OF_RANGE)
             logging_error(&err, "reading %s", topic_identity(cursor->topic)->name);
         fail(request, cursor, kafka_code_of(err.code));
-    } else if (!advance(cursor, slice_from(buf_slice(&cursor->records), size_before),
-                        request->version)) {
-        fail(request, cursor, KAFKA_UNSUPPORTED_COMPRESSION_TYPE);
+    } else {
+        advance(cursor, slice_from(buf_slice(&cursor->records), size_before));
     }
     fetch->complete |= cursor->offset < cursor->end;
     fetch->bytes += cursor->records.size - size_before;
@@ -247,31 +257,27 @@ static void free_records(struct request *request)
     budget_give(request->services->answers, fetch->counted_bytes);
 }
 
-/* Tells a client with a stale epoch who leads, so that it need not ask for metadata. */
-static void name_leader(struct request *request, struct fetched_partition *result)
+/* No other broker has a copy of any partition. */
+static bool claims_to_be_follower(const struct fetch_request *question)
 {
-    struct fetch_response *answer = request->answer;
-    result->current_leader = arena_alloc(&request->arena, 1, sizeof *result->current_leader);
-    *result->current_leader = (struct fetched_leader){BROKER_NODE_ID, TOPIC_LEADER_EPOCH};
-    if (answer->node_endpoints.count > 0)
-        return;
-    KAFKA_ARRAY_INIT(&answer->node_endpoints, &request->arena, 1);
-    answer->node_endpoints.items[0] = (struct fetched_endpoint){
-        BROKER_NODE_ID, slice_of_text(request->self->host), request->self->port, SLICE_NULL};
+    return (question->replica_state ? question->replica_state->replica_id : question->replica_id) >=
+           0;
 }
 
-/* False if the epochs that the client names settle the partition's answer. */
+/* False if who asks, or the epochs that it names, settle the partition's answer. Here Kafka takes
+ * any negative epoch for none. */
 static bool check_epochs(struct request *request, struct topic *topic,
                          const struct fetch_partition *wanted, struct fetched_partition *result)
 {
-    int16_t code = leader_epoch_check(wanted->current_leader_epoch);
+    int16_t code = leader_epoch_check(MAX(wanted->current_leader_epoch, LEADER_EPOCH_NONE));
+    if (code == KAFKA_NONE && claims_to_be_follower(request->question))
+        code = wanted->current_leader_epoch < 0 ? KAFKA_NOT_LEADER_OR_FOLLOWER
+                                                : KAFKA_UNKNOWN_LEADER_EPOCH;
     struct topic_offsets offsets;
     struct error err;
-    if ((code == KAFKA_NONE && wanted->last_fetched_epoch == LEADER_EPOCH_NONE) ||
+    if ((code == KAFKA_NONE && wanted->last_fetched_epoch < 0) ||
         !topic_offsets(topic, wanted->partition, &offsets, &err))
         return true;
-    if (code == KAFKA_FENCED_LEADER_EPOCH && request->version >= 16)
-        name_leader(request, result);
     int64_t end = leader_epoch_end(wanted->last_fetched_epoch, offsets);
     result->error_code = code;
     if (code == KAFKA_NONE && end < 0)
@@ -300,15 +306,8 @@ static void add_topic(struct request *request, const struct fetch_topic *wanted,
     for (size_t i = 0; i < wanted->partitions.count; i++) {
         const struct fetch_partition *partition = &wanted->partitions.items[i];
         struct fetched_partition *result = &out->partitions.items[i];
-        *result = (struct fetched_partition){
-            .partition_index = partition->partition,
-            .error_code = code,
-            .high_watermark = -1,
-            .last_stable_offset = -1,
-            .log_start_offset = -1,
-            .preferred_read_replica = -1,
-            .records = SLICE_LITERAL(""), /* some clients cannot read a null */
-        };
+        result->partition_index = partition->partition;
+        reset_result(request, result, code);
         if (topic && check_epochs(request, topic, partition, result))
             fetch->cursors[fetch->cursor_count++] = (struct cursor){
                 .topic = topic,
@@ -344,11 +343,13 @@ static void start(struct request *request, const struct fetch_plan *plan)
     };
     request->state = fetch;
     request->cleanup = free_records;
-    KAFKA_ARRAY_INIT(&answer->responses, arena, plan->topic_count);
-    for (size_t i = 0, first = 0; i < plan->topic_count;
-         first += plan->topics[i++].partitions.count)
-        add_topic(request, &plan->topics[i], plan->turns ? plan->turns + first : NULL,
-                  &answer->responses.items[i]);
+    answer->responses.items = arena_alloc(arena, plan->topic_count, sizeof(struct fetched_topic));
+    for (size_t i = 0, first = 0; i < plan->topic_count; i++) {
+        if (plan->topics[i].partitions.count > 0)
+            add_topic(request, &plan->topics[i], plan->turns ? plan->turns + first : NULL,
+                      &answer->responses.items[answer->responses.count++]);
+        first += plan->topics[i].partitions.count;
+    }
     if (plan->turns)
         vec_sort(fetch->cursors, fetch->cursor_count, sizeof *fetch->cursors, compare_turns);
     fetch->complete = fetch->cursor_count == 0 || fetch->cursor_count < plan->partition_count;

@@ -294,7 +294,11 @@ static bool tell(struct followed_partition *partition, const struct fetched_part
     return is_news;
 }
 
-static void tell_topic(struct fetch_session *session, struct fetched_topic *results, bool prunes)
+typedef VEC(struct followed_partition *) followed_partitions;
+
+/* With `served`, which gets the partitions that have records, it leaves only news in `results`. */
+static void tell_topic(struct fetch_session *session, struct fetched_topic *results,
+                       followed_partitions *served)
 {
     struct followed_topic *topic =
         map_get(&session->topics, key_of(session, results->topic, &results->topic_id));
@@ -305,12 +309,26 @@ static void tell_topic(struct fetch_session *session, struct fetched_topic *resu
             map_get(&topic->partitions, MAP_KEY(result->partition_index));
         if (partition == NULL) /* the session was replaced by one that drew the same id */
             continue;
-        if (prunes && result->records.size > 0)
-            partition->turn = ++session->last_turn;
-        if (tell(partition, result) || !prunes)
+        if (served && result->records.size > 0)
+            VEC_PUSH(served, partition);
+        if (tell(partition, result) || served == NULL)
             results->partitions.items[kept++] = *result;
     }
     results->partitions.count = kept;
+}
+
+static int compare_turns(const void *left, const void *right)
+{
+    return COMPARE((*(struct followed_partition *const *)left)->turn,
+                   (*(struct followed_partition *const *)right)->turn);
+}
+
+/* Keeps their order among themselves. */
+static void send_to_back(struct fetch_session *session, followed_partitions *served)
+{
+    VEC_SORT(served, compare_turns);
+    for (size_t i = 0; i < served->count; i++)
+        served->items[i]->turn = ++session->last_turn;
 }
 
 static struct fetch_session *start_session(struct fetch_sessions *sessions, struct fetch_call call)
@@ -348,14 +366,17 @@ void fetch_sessions_end(struct fetch_sessions *sessions, struct fetch_call call,
         return;
     }
     touch(sessions, session, call.now_ms);
+    followed_partitions served = {0};
     size_t kept = 0;
     for (size_t i = 0; i < answer->responses.count; i++) {
         struct fetched_topic *results = &answer->responses.items[i];
-        tell_topic(session, results, !opens);
+        tell_topic(session, results, opens ? NULL : &served);
         if (results->partitions.count > 0)
             answer->responses.items[kept++] = *results;
     }
     answer->responses.count = kept;
+    send_to_back(session, &served);
+    VEC_FREE(&served);
 }
 
 void fetch_sessions_abandon(struct fetch_sessions *sessions, struct fetch_call call)

@@ -57,3 +57,17 @@ def decode(data):
             record.update(sequence=producer[2] + offset - base if producer[2] >= 0 else -1)
             found.append(record)
     return found
+
+
+def committed_offsets(partition):
+    """Of the fetched records that a read_committed consumer would give its application."""
+    ahead = sorted(partition.aborted_transactions or [], key=lambda each: each.first_offset)
+    dropping, offsets = set(), []
+    for record in partition.records or []:
+        while ahead and ahead[0].first_offset <= record.offset:
+            dropping.add(ahead.pop(0).producer_id)
+        if record.control and record.key == bytes(4):
+            dropping.discard(record.producer_id)
+        elif not record.control and not (record.transactional and record.producer_id in dropping):
+            offsets.append(record.offset)
+    return offsets

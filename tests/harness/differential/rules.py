@@ -11,6 +11,7 @@ from fnmatch import fnmatchcase
 
 from harness.differential.compare import ABSENT, CLOSED
 from harness.differential.messages import valid_versions
+from harness.differential.records import committed_offsets
 
 
 @dataclass
@@ -28,6 +29,11 @@ def _is_retired(difference):
     return difference.kafka == CLOSED and difference.version < valid_versions(difference.path).start
 
 
+def _drop_the_same_records(difference):
+    tarn, kafka = (committed_offsets(partition) for partition in difference.owners[-1])
+    return ABSENT in (difference.tarn, difference.kafka) and tarn == kafka
+
+
 RULES = {
     "fewer-apis": Rule("ApiVersions.api_keys", lambda d: d.tarn == ABSENT, always=True),
     "older-versions": Rule("Produce CreateTopics", _is_retired),
@@ -43,5 +49,14 @@ RULES = {
     "stale-recovery": Rule(
         "DescribeTransactions.transaction_states.*",
         lambda d: [each.transaction_state for each in d.owners[1]] == ["Ongoing", "CompleteAbort"],
+    ),
+    "bad-isolation": Rule("Fetch ListOffsets", lambda d: d.tarn == CLOSED),
+    "repeated-partition": Rule("Fetch.responses.partitions* DescribeProducers.topics.partitions.*"),
+    "aborted-list": Rule(
+        "Fetch.responses.partitions.aborted_transactions", _drop_the_same_records, always=True
+    ),
+    "stale-topic-id": Rule(
+        "Fetch.responses.partitions.error_code Fetch.responses.partitions.aborted_transactions",
+        lambda d: [each.error_code for each in d.owners[-1]] in ([100, 3], [100, 103]),
     ),
 }

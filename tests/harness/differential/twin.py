@@ -42,6 +42,15 @@ def _decode_records(value):
                 _decode_records(member)
 
 
+def _merge_topics(fetched):
+    """Kafka lists a topic again whenever its partitions were not read one after another."""
+    merged = {}
+    for topic in fetched.responses:
+        first = merged.setdefault((topic.topic, topic.topic_id), topic)
+        first.partitions.extend([] if first is topic else topic.partitions)
+    fetched["responses"] = list(merged.values())
+
+
 class Connection:
     """To one broker, which is anything with a `kafka` address. It opens again after a close."""
 
@@ -90,6 +99,8 @@ class Connection:
         found_id, answer = messages.decode_response(api, version, data)
         assert found_id == correlation_id, "answers came out of order"
         _decode_records(answer)
+        if api == "Fetch":
+            _merge_topics(answer)
         return answer
 
     def call(self, api, version, **fields):
