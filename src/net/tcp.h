@@ -12,6 +12,12 @@
 
 #define TCP_UNBUDGETED_BYTES (4 * KIB)
 
+/* Less than this is a trickle, which does not earn a client more time. */
+#define TCP_PROGRESS_BYTES (64 * KIB)
+
+/* Owners send less as their share fills, so it runs short without ever being exceeded. */
+#define TCP_SHORT_BYTES(limit) ((limit) / 4 * 3)
+
 struct budget;
 struct loop;
 

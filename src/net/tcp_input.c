@@ -13,9 +13,6 @@
 /* A frame's buffer is at most this many times what has arrived. */
 #define GROWTH 4
 
-/* Less than this is a trickle, which does not earn a client more time. */
-#define PROGRESS_BYTES (64 * KIB)
-
 static void hold(struct tcp_connection *connection, size_t size)
 {
     budget_take(connection->server->options.incoming, size);
@@ -159,7 +156,7 @@ static size_t receive(struct tcp_connection *connection, uint8_t *to, size_t siz
         return 0;
     }
     connection->bytes_since_progress += (size_t)got;
-    if (connection->bytes_since_progress >= PROGRESS_BYTES)
+    if (connection->bytes_since_progress >= TCP_PROGRESS_BYTES)
         tcp_note_progress(connection);
     return (size_t)got;
 }

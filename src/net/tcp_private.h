@@ -72,7 +72,7 @@ struct tcp_connection {
 
     uint64_t progress_ms;
     size_t bytes_since_progress;
-    uint64_t taken_bytes; /* by the client, of those written, as of the last sweep */
+    uint64_t taken_bytes; /* by the client, of those written, when that last counted as progress */
 };
 
 /* tcp_server.c */

@@ -166,8 +166,9 @@ static void note_bytes_taken(struct tcp_connection *connection)
     int queued = 0;
     ioctl(connection->fd, SIOCOUTQ, &queued);
     uint64_t taken = connection->written_bytes - (uint64_t)queued;
-    if (taken != connection->taken_bytes)
-        tcp_note_progress(connection);
+    if (taken - connection->taken_bytes < TCP_PROGRESS_BYTES)
+        return;
+    tcp_note_progress(connection);
     connection->taken_bytes = taken;
 }
 
@@ -198,11 +199,9 @@ static void accept_connections(uv_poll_t *listener, int status, int events);
 static void sweep(uv_timer_t *timer)
 {
     struct tcp_server *server = timer->data;
-
-    /* Owners send less as their share fills, so it runs short without ever being exceeded. */
     const struct budget *outgoing = server->options.outgoing;
     bool memory_short = budget_exceeded(server->options.incoming) ||
-                        atomic_load(&outgoing->used) > outgoing->limit / 4 * 3;
+                        atomic_load(&outgoing->used) > TCP_SHORT_BYTES(outgoing->limit);
     struct list *head = &server->connections;
     for (struct list *link = head->next; link != head; link = link->next) {
         struct tcp_connection *connection = CONTAINER_OF(link, struct tcp_connection, link);

@@ -19,12 +19,16 @@ static bool is_index(struct slice text)
     return text_parse_integer(text, &number) && text.data[0] != '-';
 }
 
-static bool check_replica(const char *text, struct error *err)
+static bool check_replicas(const char *text, struct error *err)
 {
-    struct slice broker = slice_of_text(text);
-    struct slice partition = text_split(&broker, ':');
-    return strcmp(text, "*") == 0 || (is_index(partition) && is_index(broker)) ||
-           FAIL(err, ERROR_INVALID_SETTING, "\"%.100s\" is neither * nor PARTITION:BROKER", text);
+    bool ok = true;
+    for (struct slice rest = slice_of_text(text); ok && rest.data;) {
+        struct slice broker = text_split(&rest, ',');
+        ok = broker.size == 0 || (is_index(text_split(&broker, ':')) && is_index(broker));
+    }
+    return ok || strcmp(text, "*") == 0 ||
+           FAIL(err, ERROR_INVALID_SETTING,
+                "\"%.100s\" is neither * nor a list of PARTITION:BROKER", text);
 }
 
 static const struct setting_definition DEFINITIONS[] = {
@@ -98,18 +102,20 @@ static const struct setting_definition DEFINITIONS[] = {
      .min = 0, .max = INT64_MAX},
     {"flush.messages", SETTING_IS_LONG, LONGEST, NO_FLUSHING, "log.flush.interval.messages",
      .min = 1, .max = INT64_MAX},
-    {"flush.ms", SETTING_IS_LONG, LONGEST, NO_FLUSHING, "log.flush.interval.ms", .min = 0,
-     .max = INT64_MAX},
+    {"flush.ms", SETTING_IS_LONG, LONGEST, NO_FLUSHING, .min = 0, .max = INT64_MAX},
     {"follower.replication.throttled.replicas", SETTING_IS_LIST, "", NO_REPLICAS,
-     .check = check_replica},
+     .check = check_replicas},
     {"index.interval.bytes", SETTING_IS_INT, "4096", NO_SEGMENTS, "log.index.interval.bytes",
      .min = 0, .max = INT32_MAX},
     {"leader.replication.throttled.replicas", SETTING_IS_LIST, "", NO_REPLICAS,
-     .check = check_replica},
+     .check = check_replicas},
     {"local.retention.bytes", SETTING_IS_LONG, "-2", NO_REMOTE_LOG, "log.local.retention.bytes",
      .min = -2, .max = INT64_MAX},
     {"local.retention.ms", SETTING_IS_LONG, "-2", NO_REMOTE_LOG, "log.local.retention.ms",
      .min = -2, .max = INT64_MAX},
+    {"max.decompressed.message.bytes", SETTING_IS_INT, "2147483639",
+     "Only the default: the server has a limit of its own", "max.decompressed.message.bytes",
+     .words = "2147483639"},
     {"min.insync.replicas", SETTING_IS_INT, "1", NO_REPLICAS, "min.insync.replicas", .min = 1,
      .max = INT32_MAX},
     {"preallocate", SETTING_IS_SWITCH, "false", NO_SEGMENTS, .broker_key = "log.preallocate"},
@@ -124,10 +130,8 @@ static const struct setting_definition DEFINITIONS[] = {
      .min = 1 << 20, .max = INT32_MAX},
     {"segment.index.bytes", SETTING_IS_INT, "10485760", NO_SEGMENTS, "log.index.size.max.bytes",
      .min = 4, .max = INT32_MAX},
-    {"segment.jitter.ms", SETTING_IS_LONG, "0", NO_SEGMENTS, "log.roll.jitter.ms", .min = 0,
-     .max = INT64_MAX},
-    {"segment.ms", SETTING_IS_LONG, "604800000", NO_SEGMENTS, "log.roll.ms", .min = 1,
-     .max = INT64_MAX},
+    {"segment.jitter.ms", SETTING_IS_LONG, "0", NO_SEGMENTS, .min = 0, .max = INT64_MAX},
+    {"segment.ms", SETTING_IS_LONG, "604800000", NO_SEGMENTS, .min = 1, .max = INT64_MAX},
     {"unclean.leader.election.enable", SETTING_IS_SWITCH, "false", NO_REPLICAS,
      .broker_key = "unclean.leader.election.enable"},
 };

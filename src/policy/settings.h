@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 
-#define SETTING_VALUE_BYTES_MAX (64 * KIB)
+#define SETTING_VALUE_BYTES_MAX (32 * KIB - 1) /* the longest string in Kafka's protocol */
 
 enum setting_id {
     SETTING_TABLE_MODE,
@@ -30,7 +30,7 @@ enum setting_id {
 
 /* The ids from SETTING_COUNT on are the rest of Kafka's topic configs, which mean nothing here.
  * They are checked, stored and described like the others. */
-#define SETTING_KNOWN_COUNT (SETTING_COUNT + 25)
+#define SETTING_KNOWN_COUNT (SETTING_COUNT + 26)
 
 enum setting_type {
     SETTING_IS_TEXT,
@@ -48,8 +48,8 @@ struct setting_definition {
     const char *help;
     const char *broker_key; /* the broker config that is its default in Kafka, if there is one */
 
-    /* What a value, or each item of a list, must be: one of some words, or else text with a check
-     * of its own, or else a number in a range. */
+    /* What a value must be: one of some words, or a list of them; or else text with a check of its
+     * own; or else a number in a range. */
     const char *words; /* separated by ", " */
     bool (*check)(const char *text, struct error *err);
     int64_t min;

@@ -17,16 +17,20 @@ bool value_list_has(struct slice list, struct slice item)
     return found;
 }
 
+static bool check_word(const struct setting_definition *definition, struct slice word,
+                       struct error *err)
+{
+    return definition->words == NULL || value_list_has(slice_of_text(definition->words), word) ||
+           FAIL(err, ERROR_INVALID_SETTING, "\"%.*s\" is not supported; this Tarn takes: %s",
+                SLICE_PRINT(slice_part(word, 0, MIN(word.size, 100))), definition->words);
+}
+
 static bool spell_text(const struct setting_definition *definition, const char *text,
                        struct buf *out, struct error *err)
 {
     buf_put_text(out, text);
-    if (definition->check)
-        return definition->check(text, err);
-    return definition->words == NULL ||
-           value_list_has(slice_of_text(definition->words), slice_of_text(text)) ||
-           FAIL(err, ERROR_INVALID_SETTING, "\"%.100s\" is not supported; this Tarn takes: %s",
-                text, definition->words);
+    return definition->check ? definition->check(text, err)
+                             : check_word(definition, slice_of_text(text), err);
 }
 
 static bool spell_switch(const struct setting_definition *definition, const char *text,
@@ -85,19 +89,15 @@ static bool spell_ratio(const struct setting_definition *definition, const char 
 static bool spell_list(const struct setting_definition *definition, const char *text,
                        struct buf *out, struct error *err)
 {
-    bool ok = true;
-    struct buf item = {0};
-    for (struct slice rest = *text ? slice_of_text(text) : SLICE_NULL; ok && rest.data;) {
-        item.size = 0;
-        buf_put_slice(&item, text_trim(text_split(&rest, ',')));
-        if (definition->words && value_list_has(buf_slice(out), buf_slice(&item)))
-            continue;
-        if (out->size > 0)
-            buf_put_text(out, ",");
-        ok = spell_text(definition, buf_text(&item), out, err);
+    const char *separator = "";
+    for (struct slice rest = *text ? slice_of_text(text) : SLICE_NULL; rest.data; separator = ",") {
+        struct slice item = text_trim(text_split(&rest, ','));
+        if (!check_word(definition, item, err))
+            return false;
+        if (definition->words == NULL || !value_list_has(buf_slice(out), item))
+            buf_printf(out, "%s%.*s", separator, SLICE_PRINT(item));
     }
-    buf_free(&item);
-    return ok;
+    return definition->check == NULL || definition->check(buf_text(out), err);
 }
 
 bool value_spell(const struct setting_definition *definition, const char *text, struct buf *out,

@@ -181,7 +181,20 @@ static bool open_transactions(struct server *server, struct error *err)
 
 static bool open_kafka(struct server *server, struct error *err)
 {
+    const struct server_options *given = server->options;
+    const struct broker_config configs[] = {
+        {"auto.create.topics.enable", SETTING_IS_SWITCH, given->auto_create_topics},
+        {"group.consumer.heartbeat.interval.ms", SETTING_IS_INT,
+         given->group_assigned_heartbeat_ms},
+        {"group.consumer.session.timeout.ms", SETTING_IS_INT, given->group_assigned_session_ms},
+        {"group.initial.rebalance.delay.ms", SETTING_IS_INT, given->group_gather_ms},
+        {"group.min.session.timeout.ms", SETTING_IS_INT, given->group_session_ms_min},
+        {"num.partitions", SETTING_IS_INT, given->default_partition_count},
+        {"offsets.retention.minutes", SETTING_IS_INT, given->offsets_retention_minutes},
+    };
     struct broker_options options = {
+        .configs = configs,
+        .config_count = ARRAY_COUNT(configs),
         .topics = server->topics,
         .groups = server->groups,
         .transactions = server->transactions,

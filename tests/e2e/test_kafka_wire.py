@@ -87,7 +87,8 @@ def test_an_unknown_version_of_api_versions_is_answered_in_version_0(wire):
     wire.socket.sendall(frame(header(18, 999, correlation_id=7) + b"anything"))
     answer = message_class("ApiVersionsResponse").decode(wire.receive_frame(), 0, header=True)
     assert (answer.header.correlation_id, answer.error_code) == (7, 35)
-    assert {api.api_key for api in answer.api_keys} == set(advertised(wire))
+    ranges = {api.api_key: (api.min_version, api.max_version) for api in answer.api_keys}
+    assert ranges == {18: advertised(wire)[18]}
 
 
 def test_metadata(broker, wire, topic):
@@ -155,7 +156,7 @@ def test_create_topics(wire):
     ("fields", "code", "words"),
     [
         ({"num_partitions": 0}, 37, "partition"),
-        ({"num_partitions": 2**31 - 1}, 37, "partition"),
+        ({"num_partitions": 2**31 - 1}, 44, "partition"),
         ({"replication_factor": 0}, 38, "replication factor"),
         ({"assignments": [{"partition_index": -1, "broker_ids": [1]}]}, 39, "each partition"),
         ({"configs": [{"name": "tarn.tabel.mode", "value": "off"}]}, 40, "tarn.tabel.mode"),
@@ -209,13 +210,13 @@ GOOD = batch([b"one", b"two"])
 OLD_MESSAGE = struct.pack(">qiIbbqii", 0, 23, 0, 1, 0, 1000, -1, 1) + b"x"
 BAD_BATCHES = {
     "checksum": (GOOD[:-2] + b"!" + GOOD[-1:], 2),
-    "cut short": (GOOD[:-1], 2),
+    "cut short": (GOOD[:-1], 87),
     "null": (None, 87),
     "record count": (patched(GOOD, 57, struct.pack(">i", 3)), 87),
     "not gzip": (patched(GOOD, 22, bytes([GZIP])), 87),
     "unknown codec": (patched(GOOD, 22, b"\7"), 76),
     "control": (patched(GOOD, 22, b"\x20"), 87),
-    "old format": (OLD_MESSAGE, 43),
+    "old format": (OLD_MESSAGE, 87),
     "too large": (batch([b"x" * 100_000]), 10),
 }
 

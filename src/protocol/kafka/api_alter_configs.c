@@ -5,9 +5,13 @@
 #include "protocol/kafka/configs.h"
 #include "protocol/kafka/describe.h"
 
+#include <stdlib.h>
+
 enum operation {
     OPERATION_SET,
     OPERATION_DELETE,
+    OPERATION_APPEND,
+    OPERATION_SUBTRACT,
 };
 
 struct alteration {
@@ -92,64 +96,109 @@ static const struct kafka_field alter_response[] = {
     {0},
 };
 
-static bool read_alteration(struct request *request, const struct alteration *wanted,
-                            const struct mentions *names, struct setting *out, struct error *err)
+/* What Kafka checks before it looks at the resource. */
+static struct outcome check_form(struct request *request, const struct altering *wanted)
 {
-    if (mentions_repeat(names, wanted->name))
-        return FAIL(err, ERROR_INVALID, "config %.*s is given twice", SLICE_PRINT(wanted->name));
-    if (wanted->config_operation == OPERATION_SET)
-        return wanted->value.data
-                   ? configs_read(&request->arena, wanted->name, wanted->value, out, err)
-                   : FAIL(err, ERROR_INVALID, "config %.*s is null", SLICE_PRINT(wanted->name));
-    if (wanted->config_operation != OPERATION_DELETE)
-        return FAIL(err, ERROR_INVALID_SETTING, "config %.*s can only be set or deleted",
-                    SLICE_PRINT(wanted->name));
-    bool ok = configs_read(&request->arena, wanted->name, SLICE_LITERAL(""), out, err);
-    out->value = NULL;
-    return ok;
+    struct mentions names = {0};
+    const char *fault = NULL;
+    for (size_t i = 0; fault == NULL && i < wanted->configs.count; i++) {
+        const struct alteration *each = &wanted->configs.items[i];
+        mentions_add(&names, request, each->name);
+        if (mentions_repeat(&names, each->name))
+            fault = "is given twice";
+        else if (each->config_operation < 0 || each->config_operation > OPERATION_SUBTRACT)
+            fault = "has an unknown operation";
+        else if (each->value.data == NULL && each->config_operation != OPERATION_DELETE)
+            fault = "is null";
+        if (fault)
+            fault = arena_format(&request->arena, "config %.100s %s",
+                                 arena_text(&request->arena, each->name), fault);
+    }
+    mentions_free(&names);
+    return fault ? outcome_refused(KAFKA_INVALID_REQUEST, fault) : (struct outcome){0};
 }
 
-/* `reset_count` settings go back to their defaults first. */
+/* As in Kafka, deleting a config that does not exist does nothing, unless it passes for ours. */
+static bool is_idle(const struct setting *change)
+{
+    enum setting_id id;
+    struct error err;
+    return change->value == NULL && !setting_find(change->key, &id, &err) &&
+           !slice_starts_with(slice_of_text(change->key), SLICE_LITERAL("tarn."));
+}
+
+struct changes {
+    struct setting *items;
+    size_t count;
+};
+
+static bool read_changes(struct request *request, const struct altering *wanted, bool replace,
+                         struct changes *out, struct error *err)
+{
+    static const enum setting_operation OPERATIONS[] = {
+        [OPERATION_APPEND] = SETTING_APPEND,
+        [OPERATION_SUBTRACT] = SETTING_SUBTRACT,
+    };
+    out->count = replace ? SETTING_KNOWN_COUNT : 0;
+    out->items = mem_zeroed(out->count + wanted->configs.count, sizeof *out->items);
+    for (enum setting_id id = 0; id < out->count; id++)
+        out->items[id].key = setting_key(id);
+    for (size_t i = 0; i < wanted->configs.count; i++) {
+        const struct alteration *each = &wanted->configs.items[i];
+        struct setting *change = &out->items[out->count];
+        bool deletes = each->config_operation == OPERATION_DELETE;
+        if (!configs_read(&request->arena, each->name, deletes ? SLICE_LITERAL("") : each->value,
+                          change, err))
+            return false;
+        change->value = deletes ? NULL : change->value;
+        change->operation = OPERATIONS[each->config_operation];
+        out->count += !is_idle(change);
+    }
+    return true;
+}
+
+/* Kafka judges the configs before it says that the topic is missing, so `topic` may be NULL. */
 static bool alter_topic(struct request *request, struct topic *topic, const struct altering *wanted,
-                        size_t reset_count, struct error *err)
+                        bool replace, struct error *err)
 {
     const struct alter_request *question = request->question;
-    size_t count = reset_count + wanted->configs.count;
-    struct setting *changes = arena_alloc(&request->arena, count, sizeof *changes);
-    for (enum setting_id id = 0; id < reset_count; id++)
-        changes[id].key = setting_key(id);
-    struct mentions names = {0};
-    for (size_t i = 0; i < wanted->configs.count; i++)
-        mentions_add(&names, request, wanted->configs.items[i].name);
-    bool ok = true;
-    for (size_t i = 0; ok && i < wanted->configs.count; i++)
-        ok = read_alteration(request, &wanted->configs.items[i], &names, &changes[reset_count + i],
-                             err);
-    mentions_free(&names);
-    if (!ok || !question->validate_only)
-        return ok && topic_alter(topic, changes, count, err);
-    struct settings trial = {0};
-    ok = settings_set_all(&trial, changes, count, err);
-    settings_free(&trial);
+    struct changes changes;
+    bool ok = read_changes(request, wanted, replace, &changes, err);
+    if (ok && topic && !question->validate_only) {
+        ok = topic_alter(topic, changes.items, changes.count, err);
+    } else if (ok) {
+        struct settings trial = {0};
+        if (topic)
+            topic_settings(topic, &trial);
+        ok = settings_set_all(&trial, changes.items, changes.count, err);
+        settings_free(&trial);
+    }
+    free(changes.items);
     return ok;
 }
 
-static struct outcome alter_resource(struct request *request, const struct mentions *topics,
-                                     const struct altering *wanted, size_t reset_count)
+static struct outcome alter_resource(struct request *request, bool repeated,
+                                     const struct altering *wanted, bool replace)
 {
     if (wanted->resource_type != RESOURCE_TOPIC)
         return outcome_refused(KAFKA_INVALID_REQUEST,
                                "only topics can be altered; the server reads its options at start");
+    if (wanted->resource_name.size == 0)
+        return outcome_refused(KAFKA_INVALID_REQUEST, "the topic's name is empty");
+    struct outcome outcome = change_check(request, repeated);
+    if (outcome.code == KAFKA_NONE)
+        outcome = check_form(request, wanted);
+    if (outcome.code != KAFKA_NONE)
+        return outcome;
     struct topic *topic;
-    struct outcome outcome = change_begin(request, mentions_repeat(topics, wanted->resource_name),
-                                          wanted->resource_name, NULL, &topic);
     struct error err;
-    if (topic && !alter_topic(request, topic, wanted, reset_count, &err))
-        return outcome_of_error(request, &err);
-    return outcome;
+    outcome = change_begin(request, false, wanted->resource_name, NULL, &topic);
+    bool ok = topic_check_name(wanted->resource_name, &err) &&
+              alter_topic(request, topic, wanted, replace, &err);
+    return ok ? outcome : outcome_of_error(request, &err);
 }
 
-static void alter_resources(struct request *request, size_t reset_count)
+static void alter_resources(struct request *request, bool replace)
 {
     const struct alter_request *question = request->question;
     struct alter_response *answer = request->answer;
@@ -161,7 +210,8 @@ static void alter_resources(struct request *request, size_t reset_count)
     }
     for (size_t i = 0; i < question->resources.count; i++) {
         const struct altering *wanted = &question->resources.items[i];
-        struct outcome outcome = alter_resource(request, &topics, wanted, reset_count);
+        bool repeated = mentions_repeat(&topics, wanted->resource_name);
+        struct outcome outcome = alter_resource(request, repeated, wanted, replace);
         answer->responses.items[i] = (struct altered){outcome.code, outcome.message,
                                                       wanted->resource_type, wanted->resource_name};
     }
@@ -170,22 +220,29 @@ static void alter_resources(struct request *request, size_t reset_count)
 
 static void replace_configs(struct request *request)
 {
-    alter_resources(request, SETTING_KNOWN_COUNT);
+    alter_resources(request, true);
 }
 
 static void change_configs(struct request *request)
 {
-    alter_resources(request, 0);
+    alter_resources(request, false);
+}
+
+static void serve(struct request *request, request_step *alter)
+{
+    const struct alter_request *question = request->question;
+    request_answer_large(request, request->services->slow_pool,
+                         question->resources.count * REQUEST_ITEM_BYTES, alter);
 }
 
 static void serve_replacing(struct request *request)
 {
-    request_offload(request, request->services->slow_pool, replace_configs, request_answer);
+    serve(request, replace_configs);
 }
 
 static void serve_changing(struct request *request)
 {
-    request_offload(request, request->services->slow_pool, change_configs, request_answer);
+    serve(request, change_configs);
 }
 
 const struct kafka_api API_ALTER_CONFIGS = {

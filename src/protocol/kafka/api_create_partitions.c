@@ -74,6 +74,12 @@ static struct outcome grow_topic(struct request *request, bool repeated,
     if (added > 0 && wanted->assignments.items && wanted->assignments.count != (size_t)added)
         return outcome_refused(KAFKA_INVALID_REPLICA_ASSIGNMENT,
                                "there must be one assignment for each new partition");
+    for (size_t i = 0; added > 0 && i < wanted->assignments.count; i++) {
+        const struct new_placement *placed = &wanted->assignments.items[i];
+        outcome = change_check_replicas(placed->broker_ids.items, placed->broker_ids.count);
+        if (outcome.code != KAFKA_NONE)
+            return outcome;
+    }
     struct error err;
     bool ok = topic_add_partitions(topic, wanted->count, question->validate_only, &err);
     return ok ? outcome : outcome_of_error(request, &err);
@@ -84,14 +90,17 @@ static void grow_topics(struct request *request)
     const struct create_partitions_request *question = request->question;
     struct create_partitions_response *answer = request->answer;
     KAFKA_ARRAY_INIT(&answer->results, &request->arena, question->topics.count);
+    answer->results.count = 0;
     struct mentions mentions = {0};
     for (size_t i = 0; i < question->topics.count; i++)
         mentions_add(&mentions, request, question->topics.items[i].name);
     for (size_t i = 0; i < question->topics.count; i++) {
         const struct growing_topic *wanted = &question->topics.items[i];
+        if (!mentions_first(&mentions, wanted->name))
+            continue;
         struct outcome outcome =
             grow_topic(request, mentions_repeat(&mentions, wanted->name), wanted);
-        answer->results.items[i] =
+        answer->results.items[answer->results.count++] =
             (struct grown_topic){wanted->name, outcome.code, outcome.message};
     }
     mentions_free(&mentions);
@@ -99,7 +108,9 @@ static void grow_topics(struct request *request)
 
 static void serve(struct request *request)
 {
-    request_offload(request, request->services->slow_pool, grow_topics, request_answer);
+    const struct create_partitions_request *question = request->question;
+    request_answer_large(request, request->services->slow_pool,
+                         question->topics.count * REQUEST_ITEM_BYTES, grow_topics);
 }
 
 const struct kafka_api API_CREATE_PARTITIONS = {

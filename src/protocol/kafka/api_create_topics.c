@@ -1,10 +1,9 @@
 /* CreateTopics. Replication is the store's business, so any factor or placement is accepted. */
-#include "base/map.h"
 #include "protocol/kafka/apis.h"
 #include "protocol/kafka/broker.h"
+#include "protocol/kafka/change.h"
 #include "protocol/kafka/configs.h"
 #include "protocol/kafka/describe.h"
-#include "protocol/kafka/request.h"
 
 struct placement {
     int32_t partition_index;
@@ -107,96 +106,118 @@ static const struct kafka_field create_topics_response[] = {
     {0},
 };
 
-static bool refuse(struct created_topic *out, int16_t code, const char *message)
-{
-    out->error_code = code;
-    out->error_message = slice_of_text(message);
-    return false;
-}
-
-static bool check_shape(struct request *request, const struct wanted_topic *wanted,
-                        struct created_topic *out)
+static struct outcome check_placements(struct request *request, const struct wanted_topic *wanted)
 {
     size_t count = wanted->assignments.count;
-    if (wanted->replication_factor == 0 || wanted->replication_factor < -1)
-        return refuse(out, KAFKA_INVALID_REPLICATION_FACTOR,
-                      "the replication factor must be positive, or -1");
-    if (count > 0 && (wanted->num_partitions != -1 || wanted->replication_factor != -1))
-        return refuse(out, KAFKA_INVALID_REQUEST,
-                      "with replica assignments, partitions and replication factor must be -1");
+    if (wanted->num_partitions != -1 || wanted->replication_factor != -1)
+        return outcome_refused(KAFKA_INVALID_REQUEST,
+                               "with assignments, partitions and replication factor must be -1");
     bool *assigned = arena_alloc(&request->arena, count, sizeof *assigned);
-    for (size_t i = 0; i < count; i++) {
-        size_t index = (size_t)wanted->assignments.items[i].partition_index;
+    struct outcome outcome = {0};
+    for (size_t i = 0; i < count && outcome.code == KAFKA_NONE; i++) {
+        const struct placement *placed = &wanted->assignments.items[i];
+        size_t index = (size_t)placed->partition_index;
         if (index >= count || assigned[index])
-            return refuse(out, KAFKA_INVALID_REPLICA_ASSIGNMENT,
-                          "assignments must name each partition once, counting from 0");
+            return outcome_refused(KAFKA_INVALID_REPLICA_ASSIGNMENT,
+                                   "assignments must name each partition once, counting from 0");
         assigned[index] = true;
+        outcome = change_check_replicas(placed->broker_ids.items, placed->broker_ids.count);
     }
-    return true;
+    return outcome;
+}
+
+static struct outcome check_shape(struct request *request, const struct wanted_topic *wanted)
+{
+    if (wanted->assignments.count > 0)
+        return check_placements(request, wanted);
+    if (wanted->replication_factor == 0 || wanted->replication_factor < -1)
+        return outcome_refused(KAFKA_INVALID_REPLICATION_FACTOR,
+                               "the replication factor must be positive, or -1");
+    if (wanted->num_partitions > TOPIC_PARTITIONS_MAX)
+        return outcome_refused(KAFKA_POLICY_VIOLATION,
+                               arena_format(&request->arena, "a topic has at most %d partitions",
+                                            TOPIC_PARTITIONS_MAX));
+    return (struct outcome){0};
 }
 
 static bool read_settings(struct request *request, const struct wanted_topic *wanted,
-                          struct topic_request *to, struct created_topic *out)
+                          struct topic_request *to, struct settings *out, struct error *err)
 {
-    struct setting *settings =
-        arena_alloc(&request->arena, wanted->configs.count, sizeof *settings);
+    struct setting *changes = arena_alloc(&request->arena, wanted->configs.count, sizeof *changes);
+    to->settings = changes;
+    to->setting_count = wanted->configs.count;
     for (size_t i = 0; i < wanted->configs.count; i++) {
         struct wanted_config config = wanted->configs.items[i];
-        struct error err;
-        if (!configs_read(&request->arena, config.name, config.value, &settings[i], &err))
-            return refuse(out, KAFKA_INVALID_CONFIG,
-                          arena_format(&request->arena, "%s", err.message));
+        if (!configs_read(&request->arena, config.name, config.value, &changes[i], err))
+            return false;
     }
-    to->settings = settings;
-    to->setting_count = wanted->configs.count;
-    return true;
+    return settings_set_all(out, changes, to->setting_count, err);
 }
 
-/* A topic that was only validated does not exist, so this goes by what was asked for. */
+/* Here, unlike in DescribeConfigs, Kafka gives values back as they were spelled. */
 static void describe_settings(struct request *request, const struct topic_request *accepted,
-                              struct created_topic *out)
+                              const struct settings *settings, struct created_topic *out)
 {
-    struct settings settings = {0};
-    struct error err;
-    bool ok = settings_set_all(&settings, accepted->settings, accepted->setting_count, &err);
-    KAFKA_ARRAY_INIT(&out->configs, &request->arena, ok ? SETTING_KNOWN_COUNT : 0);
-    for (enum setting_id id = 0; id < out->configs.count; id++) {
-        const char *value = settings_text(&settings, id);
-        out->configs.items[id] = (struct created_config){
-            .name = slice_of_text(setting_key(id)),
-            .value = arena_copy(&request->arena, slice_of_text(value)),
-            .config_source = settings.values[id] ? SOURCE_TOPIC : SOURCE_DEFAULT,
+    struct config_entries entries = configs_of_topic(request, settings);
+    KAFKA_ARRAY_INIT(&out->configs, &request->arena, entries.count);
+    for (size_t i = 0; i < entries.count; i++) {
+        const struct config_entry *entry = &entries.items[i];
+        out->configs.items[i] = (struct created_config){
+            .name = slice_of_text(entry->key),
+            .value = entry->value ? slice_of_text(entry->value) : SLICE_NULL,
+            .config_source = (int8_t)entry->source,
         };
     }
-    settings_free(&settings);
+    for (size_t i = 0; i < accepted->setting_count; i++) {
+        enum setting_id id;
+        struct error err;
+        if (setting_find(accepted->settings[i].key, &id, &err))
+            out->configs.items[id].value = slice_of_text(accepted->settings[i].value);
+    }
 }
 
-static void create_topic(struct request *request, const struct wanted_topic *wanted,
-                         struct created_topic *out)
+/* Of several faults, Kafka reports the name's, then the configs', then the shape's. */
+static struct outcome create_topic(struct request *request, const struct wanted_topic *wanted,
+                                   struct settings *settings, struct created_topic *out)
 {
     const struct create_topics_request *question = request->question;
     struct topics *topics = request->services->topics;
-    struct topic_request to = {
-        .name = wanted->name,
-        .partition_count = wanted->assignments.count > 0 ? (int32_t)wanted->assignments.count
-                                                         : wanted->num_partitions,
-        .validate_only = question->validate_only,
-    };
-    if (!check_shape(request, wanted, out) || !read_settings(request, wanted, &to, out))
-        return;
+    struct topic_request to = {.name = wanted->name, .partition_count = 1, .validate_only = true};
     struct topic *topic = NULL;
     struct error err;
-    if (!topics_create(topics, &to, &topic, &err)) {
-        out->error_code = kafka_code_of(err.code);
-        out->error_message = request_explain(request, &err);
-        return;
-    }
-    if (request_hold(request, topic))
-        out->topic_id = topic_identity(topic)->uuid;
+    if (!topics_create(topics, &to, &topic, &err) ||
+        !read_settings(request, wanted, &to, settings, &err))
+        return outcome_of_error(request, &err);
+    struct outcome outcome = check_shape(request, wanted);
+    if (outcome.code != KAFKA_NONE)
+        return outcome;
+    to.validate_only = question->validate_only;
+    to.partition_count =
+        wanted->assignments.count > 0 ? (int32_t)wanted->assignments.count : wanted->num_partitions;
+    if (!topics_create(topics, &to, &topic, &err))
+        return outcome_of_error(request, &err);
+
+    /* Kafka gives an id even to a topic that it only validates. */
+    out->topic_id = request_hold(request, topic) ? topic_identity(topic)->uuid : uuid_random();
     out->num_partitions =
         to.partition_count == -1 ? topics_default_partition_count(topics) : to.partition_count;
     out->replication_factor = 1;
-    describe_settings(request, &to, out);
+    describe_settings(request, &to, settings, out);
+    return outcome;
+}
+
+static struct outcome try_topic(struct request *request, bool repeated,
+                                const struct wanted_topic *wanted, struct created_topic *out)
+{
+    const struct create_topics_request *question = request->question;
+    if (question->topics.count > BROKER_CREATE_TOPICS_MAX)
+        return outcome_refused(KAFKA_POLICY_VIOLATION, "too many topics for one request");
+    struct outcome outcome = change_check(request, repeated);
+    struct settings settings = {0};
+    if (outcome.code == KAFKA_NONE)
+        outcome = create_topic(request, wanted, &settings, out);
+    settings_free(&settings);
+    return outcome;
 }
 
 static void create_topics(struct request *request)
@@ -205,35 +226,31 @@ static void create_topics(struct request *request)
     struct create_topics_response *answer = request->answer;
     KAFKA_ARRAY_INIT(&answer->topics, &request->arena, question->topics.count);
     answer->topics.count = 0;
-
-    /* One result for each name. */
-    struct map results = {0};
+    struct mentions mentions = {0};
+    for (size_t i = 0; i < question->topics.count; i++)
+        mentions_add(&mentions, request, question->topics.items[i].name);
     for (size_t i = 0; i < question->topics.count; i++) {
-        struct slice name = question->topics.items[i].name;
-        struct created_topic *out = map_get(&results, name);
-        if (out) {
-            refuse(out, KAFKA_INVALID_REQUEST, "the request names the topic more than once");
+        const struct wanted_topic *wanted = &question->topics.items[i];
+        if (!mentions_first(&mentions, wanted->name))
             continue;
-        }
-        out = &answer->topics.items[answer->topics.count++];
-        *out = (struct created_topic){.name = name, .num_partitions = -1, .replication_factor = -1};
-        map_put(&results, name, out);
-        if (question->topics.count > BROKER_CREATE_TOPICS_MAX)
-            refuse(out, KAFKA_POLICY_VIOLATION, "too many topics for one request");
+        struct created_topic *out = &answer->topics.items[answer->topics.count++];
+        *out = (struct created_topic){wanted->name, .num_partitions = -1, .replication_factor = -1};
+        KAFKA_ARRAY_INIT(&out->configs, &request->arena, 0);
+        struct outcome outcome =
+            try_topic(request, mentions_repeat(&mentions, wanted->name), wanted, out);
+        out->error_code = outcome.code;
+        out->error_message = outcome.message;
     }
-    for (size_t i = 0; i < question->topics.count; i++) {
-        struct created_topic *out = map_get(&results, question->topics.items[i].name);
-        if (out->error_code == KAFKA_NONE && request_hurried(request))
-            refuse(out, KAFKA_REQUEST_TIMED_OUT, "the server is stopping");
-        if (out->error_code == KAFKA_NONE)
-            create_topic(request, &question->topics.items[i], out);
-    }
-    map_free(&results);
+    mentions_free(&mentions);
 }
 
 static void serve(struct request *request)
 {
-    request_offload(request, request->services->slow_pool, create_topics, request_answer);
+    const struct create_topics_request *question = request->question;
+    size_t count = question->topics.count;
+    size_t items = count + MIN(count, BROKER_CREATE_TOPICS_MAX) * SETTING_KNOWN_COUNT;
+    request_answer_large(request, request->services->slow_pool, items * REQUEST_ITEM_BYTES,
+                         create_topics);
 }
 
 const struct kafka_api API_CREATE_TOPICS = {

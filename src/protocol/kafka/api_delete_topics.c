@@ -53,20 +53,32 @@ static const struct kafka_field delete_topics_response[] = {
     {0},
 };
 
-static struct slice key_of(const struct deleted_topic *wanted)
+static bool has_id(const struct deleted_topic *item)
 {
-    return wanted->name.data ? wanted->name : MAP_KEY(wanted->topic_id);
+    return memcmp(&item->topic_id, &(struct uuid){0}, sizeof(struct uuid)) != 0;
 }
 
-static struct outcome delete_topic(struct request *request, bool repeated,
-                                   struct deleted_topic *out)
+static void conclude(struct deleted_topic *item, struct outcome outcome)
 {
-    bool has_id = memcmp(&out->topic_id, &(struct uuid){0}, sizeof(struct uuid)) != 0;
-    if (has_id == (out->name.data != NULL))
-        return outcome_refused(KAFKA_INVALID_REQUEST, "give either a topic's name or its id");
+    item->error_code = outcome.code;
+    item->error_message = outcome.message;
+}
+
+/* A topic goes by its id if it exists, so that naming it in both ways counts as twice. */
+static struct slice key_of(struct request *request, const struct deleted_topic *item)
+{
+    int16_t code;
+    struct topic *topic =
+        has_id(item) ? NULL : request_find_topic(request, item->name, NULL, &code);
+    const struct uuid *id = topic ? &topic_identity(topic)->uuid : &item->topic_id;
+    return topic || has_id(item) ? MAP_KEY(*id) : item->name;
+}
+
+static struct outcome delete_topic(struct request *request, struct deleted_topic *out)
+{
     struct topic *topic;
     struct outcome outcome =
-        change_begin(request, repeated, out->name, has_id ? &out->topic_id : NULL, &topic);
+        change_begin(request, false, out->name, has_id(out) ? &out->topic_id : NULL, &topic);
     if (topic == NULL)
         return outcome;
     out->name = slice_of_text(topic_identity(topic)->name);
@@ -75,33 +87,56 @@ static struct outcome delete_topic(struct request *request, bool repeated,
     return topic_delete(topic, &err) ? outcome : outcome_of_error(request, &err);
 }
 
+/* Gives the item a result of its own, unless an earlier one is for the same topic. */
+static void add_item(struct request *request, struct map *results, struct doomed_topic wanted)
+{
+    struct delete_topics_response *answer = request->answer;
+    struct deleted_topic *item = &answer->responses.items[answer->responses.count++];
+    *item = (struct deleted_topic){.name = wanted.name, .topic_id = wanted.topic_id};
+    if (has_id(item) == (item->name.data != NULL)) {
+        conclude(item, outcome_refused(KAFKA_INVALID_REQUEST, "give a topic's name or its id"));
+        return;
+    }
+    struct slice key = key_of(request, item);
+    struct deleted_topic *earlier = map_get(results, key);
+    if (earlier == NULL) {
+        map_put(results, key, item);
+        return;
+    }
+    conclude(earlier, change_check(request, true));
+    if (has_id(item))
+        earlier->topic_id = item->topic_id;
+    else
+        earlier->name = item->name;
+    answer->responses.count--;
+}
+
 static void delete_topics(struct request *request)
 {
     const struct delete_topics_request *question = request->question;
     struct delete_topics_response *answer = request->answer;
-    size_t by_name = question->topic_names.count;
-    KAFKA_ARRAY_INIT(&answer->responses, &request->arena, by_name + question->topics.count);
-    struct mentions mentions = {0};
+    KAFKA_ARRAY_INIT(&answer->responses, &request->arena,
+                     question->topic_names.count + question->topics.count);
+    answer->responses.count = 0;
+    struct map results = {0};
+    for (size_t i = 0; i < question->topic_names.count; i++)
+        add_item(request, &results, (struct doomed_topic){.name = question->topic_names.items[i]});
+    for (size_t i = 0; i < question->topics.count; i++)
+        add_item(request, &results, question->topics.items[i]);
+    map_free(&results);
     for (size_t i = 0; i < answer->responses.count; i++) {
-        struct doomed_topic wanted =
-            i < by_name ? (struct doomed_topic){.name = question->topic_names.items[i]}
-                        : question->topics.items[i - by_name];
-        answer->responses.items[i] = (struct deleted_topic){wanted.name, wanted.topic_id, 0, {0}};
-        mentions_add(&mentions, request, key_of(&answer->responses.items[i]));
+        struct deleted_topic *item = &answer->responses.items[i];
+        if (item->error_code == KAFKA_NONE)
+            conclude(item, delete_topic(request, item));
     }
-    for (size_t i = 0; i < answer->responses.count; i++) {
-        struct deleted_topic *out = &answer->responses.items[i];
-        struct outcome outcome =
-            delete_topic(request, mentions_repeat(&mentions, key_of(out)), out);
-        out->error_code = outcome.code;
-        out->error_message = outcome.message;
-    }
-    mentions_free(&mentions);
 }
 
 static void serve(struct request *request)
 {
-    request_offload(request, request->services->slow_pool, delete_topics, request_answer);
+    const struct delete_topics_request *question = request->question;
+    size_t count = question->topic_names.count + question->topics.count;
+    request_answer_large(request, request->services->slow_pool, count * REQUEST_ITEM_BYTES,
+                         delete_topics);
 }
 
 const struct kafka_api API_DELETE_TOPICS = {

@@ -1,6 +1,7 @@
 /* DescribeCluster: the one broker, which is also what clients take for the controller. */
 #include "protocol/kafka/apis.h"
 #include "protocol/kafka/describe.h"
+#include "protocol/kafka/operations.h"
 #include "protocol/kafka/request.h"
 
 enum endpoint_type {
@@ -66,10 +67,13 @@ static void serve(struct request *request)
     const struct describe_cluster_request *question = request->question;
     struct describe_cluster_response *answer = request->answer;
     answer->endpoint_type = ENDPOINT_BROKERS;
-    answer->cluster_id = slice_of_text(request->services->cluster_id);
-    answer->controller_id = BROKER_NODE_ID;
-    answer->cluster_authorized_operations = INT32_MIN;
+    answer->controller_id = -1;
+    answer->cluster_authorized_operations = OPERATIONS_NOT_GIVEN;
     if (question->endpoint_type == ENDPOINT_BROKERS) {
+        answer->cluster_id = slice_of_text(request->services->cluster_id);
+        answer->controller_id = BROKER_NODE_ID;
+        if (question->include_cluster_authorized_operations)
+            answer->cluster_authorized_operations = OPERATIONS_OF_CLUSTER;
         KAFKA_ARRAY_INIT(&answer->brokers, &request->arena, 1);
         answer->brokers.items[0] = (struct cluster_broker){
             .broker_id = BROKER_NODE_ID,

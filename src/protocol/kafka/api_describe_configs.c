@@ -1,5 +1,6 @@
-/* DescribeConfigs: a topic's settings, and the few of the server's that have a name in Kafka. */
+/* DescribeConfigs: a topic's settings, and what of the server has a name in Kafka. */
 #include "protocol/kafka/apis.h"
+#include "protocol/kafka/broker.h"
 #include "protocol/kafka/change.h"
 #include "protocol/kafka/configs.h"
 #include "protocol/kafka/describe.h"
@@ -94,17 +95,10 @@ static const struct kafka_field describe_configs_response[] = {
     {0},
 };
 
-enum config_type {
-    CONFIG_STRING = 2,
-    CONFIG_LONG = 5,
-};
-
-struct value {
-    const char *key;
-    const char *text;
-    enum config_source source;
-    bool is_number;
-    const char *help;
+/* Kafka's numbers for the types. */
+static const int8_t TYPES[] = {
+    [SETTING_IS_SWITCH] = 1, [SETTING_IS_TEXT] = 2,  [SETTING_IS_INT] = 3,
+    [SETTING_IS_LONG] = 5,   [SETTING_IS_RATIO] = 6, [SETTING_IS_LIST] = 7,
 };
 
 static bool is_asked_for(const struct asked_resource *asked, struct slice key)
@@ -115,110 +109,135 @@ static bool is_asked_for(const struct asked_resource *asked, struct slice key)
     return found;
 }
 
-static void show_values(struct request *request, const struct asked_resource *asked,
-                        const struct value *values, size_t count, struct described_resource *out)
+/* The places that give the config a value, the one that counts first. */
+static void list_synonyms(struct request *request, const struct config_entry *entry,
+                          struct config *out)
+{
+    bool is_set = entry->source != SOURCE_DEFAULT;
+    KAFKA_ARRAY_INIT(&out->synonyms, &request->arena,
+                     (size_t)is_set + (entry->fallback_key != NULL));
+    if (is_set)
+        out->synonyms.items[0] = (struct synonym){out->name, out->value, out->config_source};
+    if (entry->fallback_key)
+        out->synonyms.items[is_set] =
+            (struct synonym){slice_of_text(entry->fallback_key),
+                             slice_of_text(entry->fallback_value), SOURCE_DEFAULT};
+}
+
+static struct outcome show(struct request *request, const struct asked_resource *asked,
+                           struct config_entries entries, struct described_resource *out)
 {
     const struct describe_configs_request *question = request->question;
-    KAFKA_ARRAY_INIT(&out->configs, &request->arena, count);
+    KAFKA_ARRAY_INIT(&out->configs, &request->arena, entries.count);
     out->configs.count = 0;
-    for (const struct value *value = values; value < values + count; value++) {
-        if (!is_asked_for(asked, slice_of_text(value->key)))
+    for (size_t i = 0; i < entries.count; i++) {
+        const struct config_entry *entry = &entries.items[i];
+        if (!is_asked_for(asked, slice_of_text(entry->key)))
             continue;
         struct config *shown = &out->configs.items[out->configs.count++];
         *shown = (struct config){
-            .name = slice_of_text(value->key),
-            .value = arena_copy(&request->arena, slice_of_text(value->text)),
-            .read_only = value->source == SOURCE_BROKER_FILE,
-            .config_source = (int8_t)value->source,
-            .config_type = value->is_number ? CONFIG_LONG : CONFIG_STRING,
+            .name = slice_of_text(entry->key),
+            .value = entry->value ? slice_of_text(entry->value) : SLICE_NULL,
+            .read_only = asked->resource_type != RESOURCE_TOPIC,
+            .config_source = (int8_t)entry->source,
+            .config_type = TYPES[entry->type],
             .documentation =
-                question->include_documentation ? slice_of_text(value->help) : SLICE_NULL,
+                question->include_documentation ? slice_of_text(entry->help) : SLICE_NULL,
         };
-        KAFKA_ARRAY_INIT(&shown->synonyms, &request->arena, question->include_synonyms);
         if (question->include_synonyms)
-            shown->synonyms.items[0] =
-                (struct synonym){shown->name, shown->value, shown->config_source};
+            list_synonyms(request, entry, shown);
     }
+    return (struct outcome){0};
 }
 
-static struct outcome describe_topic(struct request *request, bool repeated,
-                                     const struct asked_resource *asked,
+static struct outcome describe_topic(struct request *request, const struct asked_resource *asked,
                                      struct described_resource *out)
 {
     struct error err;
     if (!topic_check_name(asked->resource_name, &err))
         return outcome_of_error(request, &err);
     struct topic *topic;
-    struct outcome outcome = change_begin(request, repeated, asked->resource_name, NULL, &topic);
+    struct outcome outcome = change_begin(request, false, asked->resource_name, NULL, &topic);
     if (topic == NULL)
         return outcome;
     struct settings settings;
     topic_settings(topic, &settings);
-    struct value values[SETTING_KNOWN_COUNT];
-    for (enum setting_id id = 0; id < ARRAY_COUNT(values); id++)
-        values[id] =
-            (struct value){setting_key(id), settings_text(&settings, id),
-                           settings.values[id] ? SOURCE_TOPIC : SOURCE_DEFAULT,
-                           setting_definition(id)->type == SETTING_IS_LONG, setting_help(id)};
-    show_values(request, asked, values, ARRAY_COUNT(values), out);
+    struct config_entries entries = configs_of_topic(request, &settings);
     settings_free(&settings);
-    return outcome;
+    return show(request, asked, entries, out);
 }
 
-static struct outcome describe_broker(struct request *request, bool repeated,
-                                      const struct asked_resource *asked,
-                                      struct described_resource *out)
+static struct outcome describe_resource(struct request *request, const struct asked_resource *asked,
+                                        struct described_resource *out)
 {
-    /* The empty name means the defaults that were set for all brokers, and there are none. */
-    if (asked->resource_name.size == 0)
-        return (struct outcome){0};
-    const char *id = arena_format(&request->arena, "%d", BROKER_NODE_ID);
-    if (repeated || !slice_equal(asked->resource_name, slice_of_text(id)))
-        return outcome_refused(KAFKA_INVALID_REQUEST, "name this broker by its id, and once");
-    const struct topics *topics = request->services->topics;
-    const struct value values[] = {
-        {"auto.create.topics.enable", topics_auto_create(topics) ? "true" : "false",
-         SOURCE_BROKER_FILE, false, "Whether a topic is created when a client first asks for it"},
-        {"node.id", id, SOURCE_BROKER_FILE, true, "This broker's id"},
-        {"num.partitions",
-         arena_format(&request->arena, "%d", topics_default_partition_count(topics)),
-         SOURCE_BROKER_FILE, true, "The partitions of a new topic that names no number"},
-    };
-    show_values(request, asked, values, ARRAY_COUNT(values), out);
-    return (struct outcome){0};
+    bool is_named = asked->resource_name.size > 0;
+    switch (asked->resource_type) {
+    case RESOURCE_TOPIC:
+        return describe_topic(request, asked, out);
+    case RESOURCE_BROKER:
+        /* The empty name means what was set for all brokers while they ran, which is nothing. */
+        if (!is_named)
+            return (struct outcome){0};
+        if (!slice_equal(asked->resource_name, configs_broker_name(&request->arena)))
+            return outcome_refused(KAFKA_INVALID_REQUEST, "that is not this broker's id");
+        return show(request, asked, configs_of_broker(request), out);
+    case RESOURCE_GROUP:
+        return is_named ? show(request, asked, configs_of_group(request), out)
+                        : outcome_refused(KAFKA_INVALID_REQUEST, "the group's name is empty");
+    default:
+        return outcome_refused(KAFKA_INVALID_REQUEST,
+                               "only topics, groups and the broker have configs");
+    }
 }
 
-/* A resource is described once, or a small request could ask for an answer of any size. */
 static void describe_resources(struct request *request)
 {
     const struct describe_configs_request *question = request->question;
     struct describe_configs_response *answer = request->answer;
     KAFKA_ARRAY_INIT(&answer->results, &request->arena, question->resources.count);
-    struct mentions seen[2] = {0};
     for (size_t i = 0; i < question->resources.count; i++) {
         const struct asked_resource *asked = &question->resources.items[i];
         struct described_resource *out = &answer->results.items[i];
-        struct mentions *names = &seen[asked->resource_type == RESOURCE_TOPIC];
-        mentions_add(names, request, asked->resource_name);
-        bool repeated = mentions_repeat(names, asked->resource_name);
-        struct outcome outcome =
-            outcome_refused(KAFKA_INVALID_REQUEST, "only topics and the broker have configs");
-        if (asked->resource_type == RESOURCE_TOPIC)
-            outcome = describe_topic(request, repeated, asked, out);
-        else if (asked->resource_type == RESOURCE_BROKER)
-            outcome = describe_broker(request, repeated, asked, out);
+        struct outcome outcome = describe_resource(request, asked, out);
         out->error_code = outcome.code;
         out->error_message = outcome.message;
         out->resource_type = asked->resource_type;
         out->resource_name = asked->resource_name;
     }
-    mentions_free(&seen[0]);
-    mentions_free(&seen[1]);
+}
+
+static size_t values_size(struct topic *topic)
+{
+    struct settings settings;
+    topic_settings(topic, &settings);
+    size_t size = 0;
+    for (enum setting_id id = 0; id < SETTING_KNOWN_COUNT; id++)
+        size += settings.values[id] ? strlen(settings.values[id]) : 0;
+    settings_free(&settings);
+    return size;
+}
+
+/* A value is copied, and then written twice: as itself and as its synonym. */
+static void measure(struct request *request)
+{
+    const struct describe_configs_request *question = request->question;
+    size_t *bytes = request->state = arena_alloc(&request->arena, 1, sizeof *bytes);
+    for (size_t i = 0; i < question->resources.count && *bytes <= BROKER_ANSWER_BYTES_MAX; i++) {
+        struct slice name = question->resources.items[i].resource_name;
+        struct topic *topic = topics_find(request->services->topics, name);
+        *bytes += SETTING_KNOWN_COUNT * REQUEST_ITEM_BYTES + (topic ? 3 * values_size(topic) : 0);
+        topic_release(topic);
+    }
+}
+
+static void answer_measured(struct request *request)
+{
+    request_answer_large(request, NULL, *(size_t *)request->state, describe_resources);
 }
 
 static void serve(struct request *request)
 {
-    request_offload(request, request->services->slow_pool, describe_resources, request_answer);
+    request_offload(request, request->services->quick_pool, measure, answer_measured);
 }
 
 const struct kafka_api API_DESCRIBE_CONFIGS = {

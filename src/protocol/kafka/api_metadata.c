@@ -6,6 +6,7 @@
 #include "protocol/kafka/apis.h"
 #include "protocol/kafka/broker.h"
 #include "protocol/kafka/describe.h"
+#include "protocol/kafka/operations.h"
 #include "protocol/kafka/request.h"
 
 static const struct kafka_field metadata_wanted[] = {
@@ -63,7 +64,45 @@ static const struct kafka_field metadata_response[] = {
     {0},
 };
 
-#define OPERATIONS_NOT_GIVEN INT32_MIN
+/* A partition's struct, and its bytes in a buffer that grows by doubling. */
+#define PARTITION_BYTES (sizeof(struct metadata_partition) + 64)
+
+#define VERSION_WITH_IDS 12 /* two earlier ones have the field, and may not use it */
+
+struct survey {
+    bool by_id; /* if any topic is asked for by id, names do not count */
+    bool creates;
+    size_t bytes;
+};
+
+static bool has_id(const struct metadata_wanted *wanted)
+{
+    return memcmp(&wanted->topic_id, &(struct uuid){0}, sizeof(struct uuid)) != 0;
+}
+
+static int32_t topic_operations(const struct request *request)
+{
+    const struct metadata_request *question = request->question;
+    return question->include_topic_authorized_operations ? OPERATIONS_OF_TOPIC
+                                                         : OPERATIONS_NOT_GIVEN;
+}
+
+static void describe_cluster(struct request *request)
+{
+    const struct metadata_request *question = request->question;
+    struct metadata_response *answer = request->answer;
+    KAFKA_ARRAY_INIT(&answer->brokers, &request->arena, 1);
+    answer->brokers.items[0] = (struct metadata_broker){
+        .node_id = BROKER_NODE_ID,
+        .host = slice_of_text(request->self->host),
+        .port = request->self->port,
+    };
+    answer->cluster_id = slice_of_text(request->services->cluster_id);
+    answer->controller_id = BROKER_NODE_ID;
+    answer->cluster_authorized_operations = question->include_cluster_authorized_operations
+                                                ? OPERATIONS_OF_CLUSTER
+                                                : OPERATIONS_NOT_GIVEN;
+}
 
 static void describe_topic(struct request *request, struct topic *topic, struct metadata_topic *out)
 {
@@ -71,7 +110,7 @@ static void describe_topic(struct request *request, struct topic *topic, struct 
     *out = (struct metadata_topic){
         .name = slice_of_text(identity->name),
         .topic_id = identity->uuid,
-        .topic_authorized_operations = OPERATIONS_NOT_GIVEN,
+        .topic_authorized_operations = topic_operations(request),
     };
     int32_t *nodes = arena_alloc(&request->arena, 1, sizeof *nodes);
     nodes[0] = BROKER_NODE_ID;
@@ -90,54 +129,37 @@ static void describe_topic(struct request *request, struct topic *topic, struct 
 static void describe_all(struct request *request)
 {
     struct metadata_response *answer = request->answer;
-    struct topic_list list = topics_list(request->services->topics);
+    describe_cluster(request);
+    struct topic_list list = request_all_topics(request);
     KAFKA_ARRAY_INIT(&answer->topics, &request->arena, list.count);
-    for (size_t i = 0; i < list.count; i++) {
-        struct topic *topic = request_hold(request, topic_retain(list.items[i]));
-        describe_topic(request, topic, &answer->topics.items[i]);
-    }
-    topic_list_free(&list);
+    for (size_t i = 0; i < list.count; i++)
+        describe_topic(request, list.items[i], &answer->topics.items[i]);
 }
 
-/* Each topic once, or a small request could ask for an answer of any size. Returns whether a topic
- * is missing that could be created. */
-static bool describe_wanted(struct request *request)
+/* Gives the answer an item for each topic, once, or a small request could ask for any size. */
+static void list_wanted(struct request *request, bool by_id)
 {
     const struct metadata_request *question = request->question;
     struct metadata_response *answer = request->answer;
     KAFKA_ARRAY_INIT(&answer->topics, &request->arena, question->topics.count);
     answer->topics.count = 0;
     struct map seen = {0};
-    bool missing = false;
     for (size_t i = 0; i < question->topics.count; i++) {
         struct metadata_wanted *wanted = &question->topics.items[i];
-        bool by_id = wanted->name.size == 0 &&
-                     memcmp(&wanted->topic_id, &(struct uuid){0}, sizeof(struct uuid)) != 0;
         struct slice key = by_id ? MAP_KEY(wanted->topic_id) : wanted->name;
-        if (map_get(&seen, key))
+        if (by_id != has_id(wanted) || map_get(&seen, key))
             continue;
         map_put(&seen, key, wanted);
-
-        struct metadata_topic *out = &answer->topics.items[answer->topics.count++];
-        *out = (struct metadata_topic){
+        answer->topics.items[answer->topics.count++] = (struct metadata_topic){
             .name = by_id ? SLICE_NULL : wanted->name,
             .topic_id = wanted->topic_id,
-            .topic_authorized_operations = OPERATIONS_NOT_GIVEN,
+            .topic_authorized_operations = by_id ? OPERATIONS_NOT_GIVEN : topic_operations(request),
         };
-        struct error err;
-        struct topic *topic = request_find_topic(
-            request, wanted->name, by_id ? &wanted->topic_id : NULL, &out->error_code);
-        if (topic)
-            describe_topic(request, topic, out);
-        else if (!by_id && !topic_check_name(wanted->name, &err))
-            out->error_code = KAFKA_INVALID_TOPIC_EXCEPTION;
-        missing |= out->error_code == KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
     }
     map_free(&seen);
-    return missing;
 }
 
-static void create_topic(struct request *request, struct metadata_topic *out)
+static struct topic *create_topic(struct request *request, struct metadata_topic *out)
 {
     struct topics *topics = request->services->topics;
     struct topic_request wanted = {.name = out->name, .partition_count = -1};
@@ -145,50 +167,106 @@ static void create_topic(struct request *request, struct metadata_topic *out)
     struct error err;
     if (!topics_create(topics, &wanted, &topic, &err))
         topic = err.code == ERROR_EXISTS ? topics_find(topics, out->name) : NULL;
-    if (topic) {
-        describe_topic(request, request_hold(request, topic), out);
-        return;
-    }
+    if (topic)
+        return request_hold(request, topic);
     /* The answer has no room for the cause. */
     logging_error(&err, "creating topic %.*s for a Kafka client", SLICE_PRINT(out->name));
     out->error_code =
         err.code == ERROR_INVALID_NAME ? KAFKA_INVALID_TOPIC_EXCEPTION : KAFKA_LEADER_NOT_AVAILABLE;
+    return NULL;
 }
 
-static void create_missing(struct request *request)
+static void describe_wanted(struct request *request)
 {
+    const struct survey *survey = request->state;
     struct metadata_response *answer = request->answer;
-    size_t left = BROKER_CREATE_TOPICS_MAX;
-    for (size_t i = 0; i < answer->topics.count && left > 0 && !request_hurried(request); i++) {
-        if (answer->topics.items[i].error_code != KAFKA_UNKNOWN_TOPIC_OR_PARTITION)
-            continue;
-        left--;
-        create_topic(request, &answer->topics.items[i]);
+    describe_cluster(request);
+    list_wanted(request, survey->by_id);
+    size_t creations_left = survey->creates ? BROKER_CREATE_TOPICS_MAX : 0;
+    for (size_t i = 0; i < answer->topics.count; i++) {
+        struct metadata_topic *out = &answer->topics.items[i];
+        struct topic *topic = request_find_topic(
+            request, out->name, survey->by_id ? &out->topic_id : NULL, &out->error_code);
+        bool missing = topic == NULL && !survey->by_id;
+        struct error err;
+        if (missing && !topic_check_name(out->name, &err)) {
+            out->error_code = KAFKA_INVALID_TOPIC_EXCEPTION;
+        } else if (missing && creations_left > 0 && !request_hurried(request)) {
+            creations_left--;
+            topic = create_topic(request, out);
+        }
+        if (topic)
+            describe_topic(request, topic, out);
     }
+}
+
+static void refuse_all(struct request *request)
+{
+    const struct metadata_request *question = request->question;
+    struct metadata_response *answer = request->answer;
+    answer->error_code = KAFKA_INVALID_REQUEST;
+    answer->controller_id = -1;
+    answer->cluster_authorized_operations = OPERATIONS_NOT_GIVEN;
+    KAFKA_ARRAY_INIT(&answer->topics, &request->arena, question->topics.count);
+    for (size_t i = 0; i < question->topics.count; i++) {
+        const struct metadata_wanted *wanted = &question->topics.items[i];
+        answer->topics.items[i] = (struct metadata_topic){
+            .error_code = KAFKA_INVALID_REQUEST,
+            .name = wanted->name.data ? wanted->name : SLICE_LITERAL(""),
+            .topic_id = wanted->topic_id,
+            .topic_authorized_operations = OPERATIONS_NOT_GIVEN,
+        };
+    }
+}
+
+/* It keeps nothing, since the request may have to wait for memory. */
+static void survey_wanted(struct request *request)
+{
+    const struct metadata_request *question = request->question;
+    struct topics *topics = request->services->topics;
+    struct survey *survey = request->state;
+    bool may_create =
+        !survey->by_id && question->allow_auto_topic_creation && topics_auto_create(topics);
+    size_t partitions = 0;
+    for (size_t i = 0; i < question->topics.count; i++) {
+        const struct metadata_wanted *wanted = &question->topics.items[i];
+        struct topic *topic = survey->by_id ? topics_find_by_uuid(topics, wanted->topic_id)
+                                            : topics_find(topics, wanted->name);
+        survey->creates |= may_create && topic == NULL;
+        survey->bytes += REQUEST_ITEM_BYTES + wanted->name.size;
+        if (topic || may_create)
+            partitions += (size_t)(topic ? topic_partition_count(topic)
+                                         : topics_default_partition_count(topics));
+        topic_release(topic);
+    }
+    survey->bytes += MIN(partitions, TOPICS_PARTITIONS_MAX) * PARTITION_BYTES;
+}
+
+static void answer_wanted(struct request *request)
+{
+    const struct survey *survey = request->state;
+    request_answer_large(request, survey->creates ? request->services->slow_pool : NULL,
+                         survey->bytes, describe_wanted);
 }
 
 static void serve(struct request *request)
 {
-    const struct services *services = request->services;
     const struct metadata_request *question = request->question;
-    struct metadata_response *answer = request->answer;
-    KAFKA_ARRAY_INIT(&answer->brokers, &request->arena, 1);
-    answer->brokers.items[0] = (struct metadata_broker){
-        .node_id = BROKER_NODE_ID,
-        .host = slice_of_text(request->self->host),
-        .port = request->self->port,
-    };
-    answer->cluster_id = slice_of_text(services->cluster_id);
-    answer->controller_id = BROKER_NODE_ID;
-    answer->cluster_authorized_operations = OPERATIONS_NOT_GIVEN;
-
-    if (question->topics.items == NULL || (request->version == 0 && question->topics.count == 0))
-        request_offload(request, services->quick_pool, describe_all, request_answer);
-    else if (describe_wanted(request) && question->allow_auto_topic_creation &&
-             topics_auto_create(services->topics))
-        request_offload(request, services->slow_pool, create_missing, request_answer);
+    size_t count = question->topics.count;
+    if (question->topics.items == NULL || (request->version == 0 && count == 0)) {
+        request_answer_for_all_topics(request, PARTITION_BYTES, describe_all);
+        return;
+    }
+    struct survey *survey = request->state = arena_alloc(&request->arena, 1, sizeof *survey);
+    bool nameless = false;
+    for (size_t i = 0; i < count; i++) {
+        survey->by_id |= has_id(&question->topics.items[i]);
+        nameless |= question->topics.items[i].name.data == NULL;
+    }
+    if (survey->by_id ? request->version < VERSION_WITH_IDS : nameless)
+        request_answer_large(request, NULL, count * REQUEST_ITEM_BYTES, refuse_all);
     else
-        request_answer(request);
+        request_offload(request, request->services->quick_pool, survey_wanted, answer_wanted);
 }
 
 const struct kafka_api API_METADATA = {

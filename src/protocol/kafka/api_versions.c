@@ -3,6 +3,8 @@
 #include "protocol/kafka/describe.h"
 #include "protocol/kafka/request.h"
 
+#include <ctype.h>
+
 struct versions_request {
     struct slice client_software_name;
     struct slice client_software_version;
@@ -102,12 +104,16 @@ static void list_features(struct request *request, struct versions_response *ans
     }
 }
 
+static struct version_range range_of(const struct kafka_api *api)
+{
+    return (struct version_range){api->key, api->version_min, api->version_max};
+}
+
 static void list_apis(struct request *request, struct versions_response *answer)
 {
     KAFKA_ARRAY_INIT(&answer->api_keys, &request->arena, API_COUNT);
     for (size_t i = 0; i < API_COUNT; i++)
-        answer->api_keys.items[i] =
-            (struct version_range){APIS[i]->key, APIS[i]->version_min, APIS[i]->version_max};
+        answer->api_keys.items[i] = range_of(APIS[i]);
 }
 
 /* Every client can read version 0, and learns from it which version to try next. */
@@ -115,16 +121,31 @@ void api_versions_refuse(struct request *request)
 {
     struct versions_response *answer = arena_alloc(&request->arena, 1, sizeof *answer);
     answer->error_code = KAFKA_UNSUPPORTED_VERSION;
-    list_apis(request, answer);
+    KAFKA_ARRAY_INIT(&answer->api_keys, &request->arena, 1);
+    answer->api_keys.items[0] = range_of(&API_VERSIONS);
     request->version = 0;
     request->answer = answer;
     request_answer(request);
 }
 
-/* A client may say whom it expects at this address. */
+/* Letters and digits, with dots and dashes between them. */
+static bool is_label(struct slice text)
+{
+    bool ok = text.size > 0;
+    for (size_t i = 0; ok && i < text.size; i++) {
+        bool inside = i > 0 && i + 1 < text.size;
+        ok = isalnum(text.data[i]) || (inside && (text.data[i] == '.' || text.data[i] == '-'));
+    }
+    return ok;
+}
+
+/* A client says what it is, and may say whom it expects at this address. */
 static int16_t check_identity(const struct request *request)
 {
     const struct versions_request *question = request->question;
+    if (request->version >= 3 &&
+        !(is_label(question->client_software_name) && is_label(question->client_software_version)))
+        return KAFKA_INVALID_REQUEST;
     bool names_cluster = question->cluster_id.data != NULL;
     if (names_cluster != (question->node_id != -1))
         return KAFKA_INVALID_REQUEST;

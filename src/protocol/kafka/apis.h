@@ -32,7 +32,9 @@ extern const struct kafka_api API_DESCRIBE_CONFIGS;
 extern const struct kafka_api API_ALTER_CONFIGS;
 extern const struct kafka_api API_CREATE_PARTITIONS;
 extern const struct kafka_api API_DELETE_GROUPS;
+extern const struct kafka_api API_ELECT_LEADERS;
 extern const struct kafka_api API_INCREMENTAL_ALTER_CONFIGS;
+extern const struct kafka_api API_LIST_PARTITION_REASSIGNMENTS;
 extern const struct kafka_api API_OFFSET_DELETE;
 extern const struct kafka_api API_DESCRIBE_CLUSTER;
 extern const struct kafka_api API_DESCRIBE_PRODUCERS;
@@ -40,6 +42,8 @@ extern const struct kafka_api API_DESCRIBE_TRANSACTIONS;
 extern const struct kafka_api API_LIST_TRANSACTIONS;
 extern const struct kafka_api API_CONSUMER_GROUP_HEARTBEAT;
 extern const struct kafka_api API_CONSUMER_GROUP_DESCRIBE;
+extern const struct kafka_api API_LIST_CONFIG_RESOURCES;
+extern const struct kafka_api API_DESCRIBE_TOPIC_PARTITIONS;
 
 /* In order of key. */
 extern const struct kafka_api *const APIS[];

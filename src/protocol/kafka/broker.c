@@ -78,7 +78,12 @@ bool broker_open(const struct broker_options *options, struct broker **out, stru
         .slow_pool = options->slow_pool,
         .answers = &broker->answers,
         .fetch_sessions = fetch_sessions_open(),
+        .configs = memcpy(mem_zeroed(options->config_count, sizeof *options->configs),
+                          options->configs, options->config_count * sizeof *options->configs),
+        .config_count = options->config_count,
     };
+    for (size_t i = 0; i < ARRAY_COUNT(broker->lanes); i++)
+        list_init(&broker->lanes[i].waiting);
     format_cluster_id(topics_cluster_id(options->topics), broker->services.cluster_id);
     broker->counts = options->counts;
     broker->listen_fd = options->listen_fd;
@@ -107,5 +112,6 @@ void broker_close(struct broker *broker)
     loop_close(broker->loop);
     ASSERT(atomic_load(&broker->requests.used) == 0 && atomic_load(&broker->answers.used) == 0);
     fetch_sessions_close(broker->services.fetch_sessions);
+    free((void *)broker->services.configs);
     free(broker);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "policy/settings.h"
 
 #include <stdatomic.h>
 
@@ -18,6 +19,14 @@
 #define BROKER_CONNECTIONS_MAX 20000 /* or three quarters of the limit on open files */
 #define BROKER_IDLE_MS 600000
 #define BROKER_STALLED_MS 5000 /* for a connection that holds memory while that is short */
+
+#define BROKER_PAGE_PARTITIONS_MAX 2000 /* in one answer to DescribeTopicPartitions */
+
+/* The memory for building one answer of Metadata or of an administrative API. A small one never
+ * waits for it, and a medium one does not wait for larger ones. */
+#define BROKER_SMALL_ANSWER_BYTES_MAX (64 * KIB)
+#define BROKER_MEDIUM_ANSWER_BYTES_MAX (1 * MIB)
+#define BROKER_ANSWER_BYTES_MAX (512 * MIB)
 
 /* Per connection. Past either, it is not read until answers have left. */
 #define BROKER_IN_FLIGHT_REQUESTS_MAX 1024
@@ -39,12 +48,21 @@ struct broker_counts {
     atomic_uint_fast64_t bytes[BROKER_API_KEY_LIMIT];
 };
 
+/* An option of the server that has the same name and meaning in Kafka. */
+struct broker_config {
+    const char *key;
+    enum setting_type type;
+    int64_t value;
+};
+
 /* All that the pointers name is borrowed until broker_close() returns. */
 struct broker_options {
     struct topics *topics;
     struct groups *groups;
     struct transactions *transactions;
     struct broker_counts *counts;
+    const struct broker_config *configs; /* copied, though not their keys */
+    size_t config_count;
     int listen_fd;         /* from address_listen(); the broker closes it, even if opening fails */
     const char *advertise; /* HOST:PORT, or NULL for the address that each client reached */
     struct budget *budget; /* for requests and answers */

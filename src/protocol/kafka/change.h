@@ -19,9 +19,18 @@ struct mentions {
 };
 
 void mentions_add(struct mentions *mentions, struct request *request, struct slice key);
+
+/* True once for each key, for the APIs that give one result however often it is named. */
+bool mentions_first(struct mentions *mentions, struct slice key);
 bool mentions_repeat(const struct mentions *mentions, struct slice key);
 void mentions_free(struct mentions *mentions);
 
-/* Finds the topic of an item, held by the request, or says why the item must not be tried. */
+/* Any brokers may be named as a partition's replicas, but at least one, and each once. */
+struct outcome change_check_replicas(const int32_t *broker_ids, size_t count);
+
+/* Says why an item must not be tried, if so. */
+struct outcome change_check(const struct request *request, bool repeated);
+
+/* That, and then finds the item's topic, which the request holds. */
 struct outcome change_begin(struct request *request, bool repeated, struct slice name,
                             const struct uuid *id, struct topic **out);

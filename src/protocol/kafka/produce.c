@@ -64,14 +64,33 @@ static int codec_of(struct slice records)
     return batch_header(records).attributes & BATCH_CODEC_MASK;
 }
 
-static int16_t code_for_batch(struct slice records, enum error_code code)
+/* Kafka takes a batch that ends too soon for no batch at all, which is invalid but not corrupt. */
+static bool is_cut_short(struct slice records)
 {
+    return records.size < BATCH_AT_LEADER_EPOCH ||
+           (int32_t)load_be32(records.data + BATCH_AT_LENGTH) >
+               (int64_t)(records.size - BATCH_AT_LEADER_EPOCH);
+}
+
+static int16_t code_for_batch(int16_t version, struct slice records, enum error_code code)
+{
+    if (code == ERROR_CORRUPT && is_cut_short(records))
+        return KAFKA_INVALID_RECORD;
     if (code != ERROR_INVALID && code != ERROR_UNSUPPORTED)
         return kafka_code_of(code);
-    if (records.size > BATCH_AT_MAGIC && records.data[BATCH_AT_MAGIC] < BATCH_MAGIC)
+    int format = records.size > BATCH_AT_MAGIC ? records.data[BATCH_AT_MAGIC] : BATCH_MAGIC;
+    if (format > BATCH_MAGIC)
+        return KAFKA_CORRUPT_MESSAGE;
+    if (format < BATCH_MAGIC && version < 3)
         return KAFKA_UNSUPPORTED_FOR_MESSAGE_FORMAT;
     return codec_of(records) > BATCH_CODEC_ZSTD ? KAFKA_UNSUPPORTED_COMPRESSION_TYPE
                                                 : KAFKA_INVALID_RECORD;
+}
+
+static bool has_base_offset(struct slice records)
+{
+    return records.size >= BATCH_HEADER_BYTES && records.data[BATCH_AT_MAGIC] == BATCH_MAGIC &&
+           batch_header(records).base_offset != 0;
 }
 
 static void tell_start(struct slot slot)
@@ -122,10 +141,13 @@ static bool check_batch(struct produce *produce, struct slot slot, bool quickly)
     bool breaks_rules = err.code == ERROR_RECORD_KEY || err.code == ERROR_RECORD_TIMESTAMP;
     if (compressed && (err.code == ERROR_TOO_LARGE || err.code == ERROR_INVALID || breaks_rules))
         produce->decompressed_bytes += allowed; /* it may have got that far */
-    refuse(produce, slot.result, code_for_batch(slot.records, err.code), &err);
+    int16_t code = code_for_batch(produce->request->version, slot.records, err.code);
+    refuse(produce, slot.result, code, &err);
     if (breaks_rules)
         name_records(produce, slot.result, &faults);
-    if (breaks_rules || err.code == ERROR_INVALID)
+    struct slice rest = slot.records;
+    bool is_one_batch = batch_split(&rest, &(struct slice){0}) && rest.size == 0;
+    if (breaks_rules || (err.code == ERROR_INVALID && is_one_batch))
         tell_start(slot);
     return true;
 }
@@ -139,6 +161,10 @@ static void check_batches(struct request *request, bool quickly)
         if (request->version < 7 && codec_of(slot.records) == BATCH_CODEC_ZSTD) {
             refuse_because(produce, slot.result, KAFKA_UNSUPPORTED_COMPRESSION_TYPE,
                            "zstd needs Produce version 7 or later");
+        } else if (has_base_offset(slot.records)) {
+            refuse_because(produce, slot.result, KAFKA_INVALID_RECORD,
+                           "a producer's batch must start at offset 0");
+            tell_start(slot);
         } else if (!quickly && question->acks != 0 && request_hurried(request)) {
             refuse(produce, slot.result, KAFKA_STORAGE_ERROR, NULL);
         } else if (!check_batch(produce, slot, quickly)) {
@@ -350,8 +376,6 @@ static void add_topic(struct produce *produce, const struct produce_topic *sent,
     int16_t code;
     struct topic *topic = request_find_topic(
         request, sent->name, request->version >= 13 ? &sent->topic_id : NULL, &code);
-    if (question->acks < -1 || question->acks > 1)
-        code = KAFKA_INVALID_REQUIRED_ACKS;
 
     out->name = sent->name;
     out->topic_id = sent->topic_id;
@@ -365,6 +389,11 @@ static void add_topic(struct produce *produce, const struct produce_topic *sent,
         result->log_start_offset = -1;
         if (code != KAFKA_NONE)
             refuse(produce, result, code, NULL);
+        else if (partition.index < 0 || partition.index >= topic_partition_count(topic))
+            refuse_because(produce, result, KAFKA_UNKNOWN_TOPIC_OR_PARTITION,
+                           "the topic has no such partition");
+        else if (question->acks < -1 || question->acks > 1)
+            refuse(produce, result, KAFKA_INVALID_REQUIRED_ACKS, NULL);
         else if (partition.records.size == 0)
             refuse(produce, result, KAFKA_INVALID_RECORD, NULL);
         else
@@ -397,8 +426,12 @@ void produce_serve(struct request *request)
     produce->request = request;
     produce->slots = arena_alloc(arena, count, sizeof *produce->slots);
     KAFKA_ARRAY_INIT(&answer->responses, arena, question->topic_data.count);
-    for (size_t i = 0; i < question->topic_data.count; i++)
-        add_topic(produce, &question->topic_data.items[i], &answer->responses.items[i]);
+    answer->responses.count = 0;
+    for (size_t i = 0; i < question->topic_data.count; i++) {
+        const struct produce_topic *sent = &question->topic_data.items[i];
+        if (sent->partition_data.count > 0)
+            add_topic(produce, sent, &answer->responses.items[answer->responses.count++]);
+    }
     produce->append.batches = arena_alloc(arena, produce->slot_count, sizeof(struct log_batch));
 
     if (is_light(produce)) {

@@ -19,6 +19,16 @@ struct topic *request_find_topic(struct request *request, struct slice name, con
     return request_hold(request, topic);
 }
 
+struct topic_list request_all_topics(struct request *request)
+{
+    struct topic_list list = topics_list(request->services->topics);
+    struct topic_list held = {arena_alloc(&request->arena, list.count, sizeof(struct topic *)), 0};
+    for (; held.count < list.count; held.count++)
+        held.items[held.count] = request_hold(request, topic_retain(list.items[held.count]));
+    topic_list_free(&list);
+    return held;
+}
+
 struct slice request_explain(struct request *request, const struct error *err)
 {
     return slice_of_text(
@@ -118,23 +128,39 @@ void request_park(struct request *request, int64_t timeout_ms, request_step *nex
         request_wake(request);
 }
 
-void request_answer(struct request *request)
+void session_encode(struct flight *flight)
 {
-    struct flight *flight = flight_of(request);
     struct kafka_header header = flight->header;
-    header.version = request->version;
+    header.version = flight->request.version;
     struct error err;
-    if (!kafka_encode_response(flight->api, header, request->answer, &flight->output, &err)) {
-        request_hang_up(request, &err);
+    if (!kafka_encode_response(flight->api, header, flight->request.answer, &flight->output, &err))
+        flight->encoding_fault = mem_copy_text(err.message);
+}
+
+void session_send_encoded(struct flight *flight)
+{
+    struct request *request = &flight->request;
+    if (flight->encoding_fault) {
+        tcp_close(flight->session->connection, flight->encoding_fault);
+        session_finish(flight);
         return;
     }
     flight->message.parts =
         kafka_frame_parts(&flight->output, &request->arena, &flight->message.part_count);
 
     size_t total = sizeof *flight + request->arena.bytes + flight->output.bytes.capacity;
-    flight->output_bytes = total - flight->decoded_bytes;
-    budget_take(request->services->answers, flight->output_bytes);
+    budget_give(&flight->session->broker->requests, flight->decoded_bytes);
+    flight->decoded_bytes = 0;
+    flight->output_bytes = total;
+    budget_take(request->services->answers, total);
+    lane_count(flight, total);
     session_finish(flight);
+}
+
+void request_answer(struct request *request)
+{
+    session_encode(flight_of(request));
+    session_send_encoded(flight_of(request));
 }
 
 void request_answer_nothing(struct request *request)

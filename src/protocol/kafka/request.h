@@ -29,6 +29,8 @@ struct services {
     struct budget *answers;                /* counts the records that answers hold */
     struct fetch_sessions *fetch_sessions; /* only on the loop */
     char cluster_id[24];
+    const struct broker_config *configs;
+    size_t config_count;
 };
 
 typedef void request_step(struct request *request);
@@ -53,6 +55,9 @@ struct topic *request_hold(struct request *request, struct topic *topic);
  * versions that go by name. */
 struct topic *request_find_topic(struct request *request, struct slice name, const struct uuid *id,
                                  int16_t *code);
+
+/* Every topic, in order of name. The request holds them, and the list. */
+struct topic_list request_all_topics(struct request *request);
 
 /* The error's message and hint, for a field of the answer. */
 struct slice request_explain(struct request *request, const struct error *err);
@@ -92,6 +97,19 @@ void request_wake(struct request *request);
 
 void request_answer(struct request *request);
 void request_answer_nothing(struct request *request);
+
+/* What to allow for one item of an answer, with a message. */
+#define REQUEST_ITEM_BYTES ((size_t)256)
+
+/* For an answer that may be far larger than its question. Once there is memory for about `bytes`,
+ * it runs `build`, which fills the answer, and sends that. `pool` is NULL unless `build` blocks.
+ * Not for a pipelined API. */
+void request_answer_large(struct request *request, struct pool *pool, size_t bytes,
+                          request_step *build);
+
+/* The same, for an item for every topic, and `partition_bytes` more for each partition. */
+void request_answer_for_all_topics(struct request *request, size_t partition_bytes,
+                                   request_step *build);
 
 /* Closes the connection in place of an answer, and logs why. */
 void request_hang_up(struct request *request, const struct error *cause);

@@ -21,6 +21,8 @@ static void free_flight(struct flight *flight)
     VEC_FREE(&flight->held);
     budget_give(&broker->requests, flight->decoded_bytes);
     budget_give(&broker->answers, flight->output_bytes);
+    lane_count(flight, 0);
+    free(flight->encoding_fault);
     tcp_frame_free(flight->session->connection, flight->frame);
     kafka_frame_free(&flight->output);
     arena_free(&flight->request.arena);

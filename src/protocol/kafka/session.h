@@ -1,5 +1,5 @@
-/* A client's connection and its requests. Shared by broker.c, session.c and request.c; all on the
- * loop. */
+/* A client's connection and its requests. Shared by broker.c, session.c, request.c and
+ * large_answer.c; all on the loop. */
 #pragma once
 
 #include "net/loop.h"
@@ -7,6 +7,12 @@
 #include "protocol/kafka/request.h"
 
 #include <uv.h>
+
+/* Large answers of one size class: see large_answer.c. */
+struct lane {
+    struct list waiting;
+    size_t bytes; /* of those that are being built or sent */
+};
 
 struct broker {
     struct services services;
@@ -17,6 +23,7 @@ struct broker {
     struct endpoint advertised; /* no host if there is none */
     struct budget requests;
     struct budget answers;
+    struct lane lanes[2]; /* for medium answers, and for the rest */
     struct list sessions;
 };
 
@@ -64,7 +71,16 @@ struct flight {
     _Atomic(enum parking) parking;
     atomic_bool hurried;
 
+    struct lane *lane; /* or NULL */
+    struct list lane_link;
+    size_t lane_bytes;
+    size_t expected_bytes;
+    size_t partition_bytes;
+    request_step *build;
+    struct pool *build_pool;
+
     bool finished;
+    char *encoding_fault;
     struct kafka_frame output;
     struct tcp_message message;
     size_t decoded_bytes; /* counted in the budget for requests */
@@ -84,6 +100,13 @@ void session_stop(struct session *session);
 
 /* Brings `decoded_bytes` up to what the request's arena has grown to. */
 void session_count_memory(struct flight *flight);
+
+/* The two halves of request_answer(). Any thread may run the first. */
+void session_encode(struct flight *flight);
+void session_send_encoded(struct flight *flight);
+
+/* Sets what the flight counts for in its lane, if it has one. */
+void lane_count(struct flight *flight, size_t bytes);
 
 /* Sends `message`, which may be empty, after the answers to earlier requests. */
 void session_finish(struct flight *flight);

@@ -46,6 +46,7 @@ LISTINGS = {
     "DescribeTopicPartitions.topics": "name",
     "DescribeLogDirs.results.topics": "name",
     "ListConfigResources.config_resources": "resource_name",
+    "ElectLeaders.replica_election_results": "topic",
     "ListGroups.groups": "group_id",
     "ListTransactions.transaction_states": "transactional_id",
 }
