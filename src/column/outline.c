@@ -1,0 +1,26 @@
+#include "column/outline.h"
+
+struct outline *outline_new(struct arena *arena)
+{
+    struct outline *root = arena_alloc(arena, 1, sizeof *root);
+    *root = (struct outline){
+        .type = TYPE_STRUCT, .required = true, .root = root, .depth = 1, .node_count = 1};
+    return root;
+}
+
+struct outline *outline_add(struct arena *arena, struct outline *parent, const char *name,
+                            enum type type)
+{
+    struct outline *child = arena_alloc(arena, 1, sizeof *child);
+    *child = (struct outline){
+        .number = parent->root->node_count++,
+        .name = name ? arena_text(arena, slice_of_text(name)) : NULL,
+        .type = type,
+        .root = parent->root,
+        .depth = parent->depth + 1,
+    };
+    parent->root->leaf_count += !type_is_nested(type);
+    *(parent->last_child ? &parent->last_child->next : &parent->first_child) = child;
+    parent->last_child = child;
+    return child;
+}
