@@ -36,6 +36,13 @@ bool pattern_open(struct slice text, struct pattern **out, struct error *err)
     return true;
 }
 
+void pattern_expect_names(struct pattern *pattern, size_t count)
+{
+    size_t share = PATTERN_ALL_STEPS_MAX / MAX(count, 1);
+    share = MIN(share, PATTERN_STEPS_MAX);
+    pcre2_set_match_limit(pattern->limits, (uint32_t)MAX(share, PATTERN_STEPS_MIN));
+}
+
 bool pattern_match(struct pattern *pattern, struct slice name, bool *matches)
 {
     int result =

@@ -139,7 +139,7 @@ const struct assignor *assignor_find(struct slice name)
     return NULL;
 }
 
-static const struct assignor *elect(const struct assigned *group)
+const struct assignor *assignor_elect(const struct assigned *group)
 {
     size_t votes[ARRAY_COUNT(ASSIGNORS)] = {0};
     for (size_t i = 0; i < group->members.count; i++)
@@ -152,21 +152,21 @@ static const struct assignor *elect(const struct assigned *group)
     return &ASSIGNORS[best];
 }
 
-const char *assignor_name(const struct assigned *group)
+const char *assignor_name(const struct assignor *assignor)
 {
-    return elect(group)->name;
+    return assignor->name;
 }
 
-/* A static member keeps its place when its id changes. */
-static struct slice lasting_id(const struct seat *seat)
-{
-    const struct group_member *who = &seat->member->who;
-    return who->instance_id.data ? who->instance_id : who->id;
-}
-
+/* Static members come first, and keep their places when their ids change. */
 static int compare_seats(const void *a, const void *b)
 {
-    return slice_compare(lasting_id(a), lasting_id(b));
+    const struct group_member *left = &((const struct seat *)a)->member->who;
+    const struct group_member *right = &((const struct seat *)b)->member->who;
+    if (left->instance_id.data && right->instance_id.data)
+        return slice_compare(left->instance_id, right->instance_id);
+    if (left->instance_id.data || right->instance_id.data)
+        return left->instance_id.data ? -1 : 1;
+    return slice_compare(left->id, right->id);
 }
 
 static void add_reader(struct plan *plan, struct share *share, struct seat *seat,
@@ -205,17 +205,20 @@ static struct plan plan_new(const struct assigned *group, const struct assigned_
 
 void assignor_run(struct assigned *group, const struct assigned_catalog *catalog)
 {
+    if (group->target_epoch == group->epoch)
+        return;
+    group->target_epoch = group->epoch;
     struct arena arena = {0};
     struct plan plan = plan_new(group, catalog, &arena);
-    elect(group)->assign(&plan);
-    for (size_t i = 0; i < group->members.count; i++)
+    assignor_elect(group)->assign(&plan);
+    for (size_t i = 0; i < group->members.count; i++) {
         VEC_FREE(&group->members.items[i]->target);
-    map_free(&group->read);
+        group->members.items[i]->touched = true;
+    }
     for (size_t t = 0; t < plan.share_count; t++) {
         struct share *share = &plan.shares[t];
         if (share->readers.count == 0)
             continue;
-        map_put(&group->read, MAP_KEY(share->topic->id), group);
         for (int32_t p = 0; p < share->topic->partition_count; p++)
             VEC_PUSH(&share->holders[p]->member->target,
                      (struct group_partition){share->topic->id, p});

@@ -25,15 +25,6 @@ struct group_member group_copy_member(struct arena *arena, const struct group_me
     };
 }
 
-struct group_partition *
-group_copy_partitions(struct arena *arena, const struct group_partition *partitions, size_t count)
-{
-    struct group_partition *copy = arena_alloc(arena, count, sizeof *copy);
-    for (size_t i = 0; i < count; i++)
-        copy[i] = partitions[i];
-    return copy;
-}
-
 void group_wait_park(struct group_wait *wait, struct group_wait **slot)
 {
     ASSERT(*slot == NULL);
@@ -82,5 +73,6 @@ struct group_partition group_read_partition(struct reader *r)
     if (topic)
         memcpy(&partition.topic, topic, sizeof partition.topic);
     partition.index = (int32_t)reader_zigzag(r);
+    r->failed |= partition.index < 0;
     return partition;
 }

@@ -33,6 +33,7 @@ enum group_outcome {
     GROUP_UNRELEASED_INSTANCE,
     GROUP_UNKNOWN_ASSIGNOR,
     GROUP_INVALID_PATTERN,
+    GROUP_OLD_REQUEST, /* its version is too old for a member of a broker-assigned group */
     GROUP_OUTCOME_COUNT,
 };
 
@@ -43,6 +44,13 @@ struct group_caller {
     int32_t generation;
 };
 
+/* Members that are removed together. A static one may be named by its instance id alone. */
+struct group_leavers {
+    const struct group_caller *callers;
+    enum group_outcome *outcomes;
+    size_t count;
+};
+
 /* It has no padding, so it can be a map's key. A re-created topic has another id. */
 struct group_partition {
     struct uuid topic;
@@ -51,6 +59,22 @@ struct group_partition {
 
 /* For qsort(): by topic, then by index. */
 int group_partition_compare(const void *a, const void *b);
+
+struct group_offset {
+    struct group_partition partition;
+    int64_t offset; /* -1 where there is none */
+    int32_t leader_epoch;
+    struct slice metadata;
+    bool is_unstable; /* of a read: an open transaction has staged another for the partition */
+
+    /* Of a change: why this one was left out, although the call succeeded. */
+    enum group_outcome outcome;
+};
+
+struct group_offsets {
+    struct group_offset *items;
+    size_t count;
+};
 
 /* A member as others see it. */
 struct group_member {
@@ -64,6 +88,7 @@ struct group_member {
     struct slice assignment;
 
     /* In the broker-assigned protocol. */
+    bool is_classic; /* although its group is not */
     int32_t epoch;
     struct slice rack;
     struct slice pattern;
@@ -75,12 +100,13 @@ struct group_member {
     size_t target_count;
 };
 
+static inline bool group_is_instance(const struct group_member *member, struct slice instance_id)
+{
+    return member->instance_id.data && slice_equal(member->instance_id, instance_id);
+}
+
 /* Copies all but its arrays. */
 struct group_member group_copy_member(struct arena *arena, const struct group_member *member);
-
-/* Never NULL. */
-struct group_partition *
-group_copy_partitions(struct arena *arena, const struct group_partition *partitions, size_t count);
 
 /* The answer to a call that may have to wait. The caller sets `wake`, zeroes the rest, and frees
  * the arena, which holds all that the answer points to. */

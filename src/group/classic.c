@@ -111,21 +111,17 @@ static void end_joining(struct classic *group, int64_t now_ms)
     group->generation = group->generation == INT32_MAX ? 1 : group->generation + 1;
     group_keep(&group->protocol, classic_vote(group));
     group->state = group->members.count > 0 ? CLASSIC_COMPLETING : CLASSIC_EMPTY;
-    group->unsaved = true;
+    group->unsaved |= group->state == CLASSIC_EMPTY;
     for (size_t i = 0; i < group->members.count; i++) {
         struct classic_member *member = group->members.items[i];
         member->is_new = false;
         member->owes_sync = true;
-        group_keep(&member->who.assignment, SLICE_NULL);
-    }
-    for (size_t i = 0; i < group->members.count; i++) {
-        struct classic_member *member = group->members.items[i];
         tell_generation(group, member, member->wait);
         release(member, GROUP_OK, now_ms);
     }
 }
 
-static void start_rebalance(struct classic *group, int64_t now_ms)
+void classic_start_rebalance(struct classic *group, int64_t now_ms)
 {
     if (group->state == CLASSIC_PREPARING)
         return;
@@ -158,20 +154,10 @@ static void advance(struct classic *group, int64_t now_ms)
 
 /* ---- Joining ---- */
 
-static enum group_outcome identify(const struct classic *group, struct group_caller caller,
-                                   struct classic_member **out)
-{
-    *out = caller.instance_id.data ? classic_find_instance(group, caller.instance_id)
-                                   : classic_find(group, caller.member_id);
-    if (*out == NULL)
-        return GROUP_UNKNOWN_MEMBER;
-    return slice_equal((*out)->who.id, caller.member_id) ? GROUP_OK : GROUP_FENCED_INSTANCE;
-}
-
 static enum group_outcome identify_current(const struct classic *group, struct group_caller caller,
                                            struct classic_member **out)
 {
-    enum group_outcome outcome = identify(group, caller, out);
+    enum group_outcome outcome = classic_identify(group, caller, out);
     return outcome == GROUP_OK && caller.generation != group->generation ? GROUP_WRONG_GENERATION
                                                                          : outcome;
 }
@@ -190,25 +176,17 @@ static bool shares_a_protocol(const struct classic *group, const struct classic_
 /* True if its protocols changed. */
 static bool update_member(struct classic_member *member, const struct classic_join *join)
 {
-    struct buf protocols = {0};
-    for (size_t i = 0; i < join->protocol_count; i++) {
-        group_put(&protocols, join->protocols[i].name);
-        group_put(&protocols, join->protocols[i].bytes);
-    }
-    bool changed = !slice_equal(member->protocols, buf_slice(&protocols));
-    group_keep(&member->protocols, buf_slice(&protocols));
-    buf_free(&protocols);
     group_keep(&member->who.client_id, join->who.client_id);
     group_keep(&member->who.host, join->who.host);
     member->session_ms = join->session_ms;
     member->rebalance_ms = join->rebalance_ms;
-    return changed;
+    return classic_keep_offers(&member->protocols, join);
 }
 
 static void join_rebalance(struct classic *group, struct classic_member *member, int64_t now_ms,
                            struct group_wait *wait)
 {
-    start_rebalance(group, now_ms);
+    classic_start_rebalance(group, now_ms);
     hold(member, wait);
     advance(group, now_ms);
 }
@@ -237,12 +215,12 @@ static void replace_member(struct classic *group, struct classic_member *member,
     release(member, GROUP_FENCED_INSTANCE, now_ms);
     group_keep(&member->who.id, wait->member_id);
     update_member(member, join);
+    group->unsaved = true; /* or a restart would fence it */
     member->expires_ms = now_ms + (member->is_new ? GROUP_NEW_MEMBER_MS_MAX : member->session_ms);
     if (group->state != CLASSIC_STABLE || !slice_equal(classic_vote(group), group->protocol)) {
         join_rebalance(group, member, now_ms, wait);
         return;
     }
-    group->unsaved = true;
     tell_generation(group, member, wait);
     wait->skip_assignment = member == group->leader && join->can_skip_assignment;
     if (member == group->leader && !join->can_skip_assignment) {
@@ -279,7 +257,7 @@ static void join_again(struct classic *group, const struct classic_join *join, i
 {
     struct classic_member *member;
     struct group_caller caller = {join->who.id, join->who.instance_id, -1};
-    enum group_outcome outcome = identify(group, caller, &member);
+    enum group_outcome outcome = classic_identify(group, caller, &member);
     if (outcome != GROUP_OK) {
         group_wait_answer(wait, outcome);
         return;
@@ -310,19 +288,13 @@ void classic_join(struct classic *group, const struct classic_join *join, int64_
 
 /* ---- Within a generation ---- */
 
-static bool contradicts(struct slice claimed, struct slice actual)
-{
-    return claimed.data && !slice_equal(claimed, actual);
-}
-
 static enum group_outcome check_sync(const struct classic *group, const struct classic_sync *sync,
                                      struct classic_member **member)
 {
     enum group_outcome outcome = identify_current(group, sync->caller, member);
     if (outcome != GROUP_OK)
         return outcome;
-    if (contradicts(sync->protocol_type, group->protocol_type) ||
-        contradicts(sync->protocol, group->protocol))
+    if (classic_contradicts(sync, group->protocol_type, group->protocol))
         return GROUP_INCONSISTENT_PROTOCOL;
     return group->state == CLASSIC_PREPARING ? GROUP_REBALANCING : GROUP_OK;
 }
@@ -339,6 +311,8 @@ void classic_sync(struct classic *group, const struct classic_sync *sync, int64_
     member->owes_sync = false;
     hold(member, wait);
     if (group->state == CLASSIC_COMPLETING && member == group->leader) {
+        for (size_t i = 0; i < group->members.count; i++)
+            group_keep(&group->members.items[i]->who.assignment, SLICE_NULL);
         for (size_t i = 0; i < sync->assignment_count; i++) {
             struct classic_member *assignee = classic_find(group, sync->assignments[i].name);
             if (assignee)
@@ -387,22 +361,31 @@ enum group_outcome classic_check_staging(const struct classic *group, struct gro
     return identify_current(group, caller, &member);
 }
 
-enum group_outcome classic_leave(struct classic *group, struct group_caller caller, int64_t now_ms)
+static enum group_outcome let_leave(struct classic *group, struct group_caller caller)
 {
-    if (!take_invitation(group, caller.member_id)) {
-        struct classic_member *member;
-        enum group_outcome outcome = identify(group, caller, &member);
-        /* An administrator removes a static member by its instance id alone. */
-        if (member == NULL || (outcome != GROUP_OK && caller.member_id.size > 0))
-            return outcome;
-        size_t index = 0;
-        while (group->members.items[index] != member)
-            index++;
-        remove_member(group, index);
-        start_rebalance(group, now_ms);
-    }
-    advance(group, now_ms);
+    if (take_invitation(group, caller.member_id))
+        return GROUP_OK;
+    struct classic_member *member;
+    enum group_outcome outcome = classic_identify(group, caller, &member);
+    if (member == NULL || (outcome != GROUP_OK && caller.member_id.size > 0))
+        return outcome;
+    size_t index = 0;
+    while (group->members.items[index] != member)
+        index++;
+    remove_member(group, index);
     return GROUP_OK;
+}
+
+void classic_leave(struct classic *group, struct group_leavers leavers, int64_t now_ms)
+{
+    bool some_left = false;
+    for (size_t i = 0; i < leavers.count; i++) {
+        leavers.outcomes[i] = let_leave(group, leavers.callers[i]);
+        some_left |= leavers.outcomes[i] == GROUP_OK;
+    }
+    if (some_left && group->state != CLASSIC_EMPTY)
+        classic_start_rebalance(group, now_ms);
+    advance(group, now_ms);
 }
 
 /* ---- Time ---- */
@@ -423,7 +406,7 @@ void classic_tick(struct classic *group, int64_t now_ms)
         if (member_due_ms(group, group->members.items[i]) <= now_ms)
             remove_member(group, i);
     if (group->members.count < before)
-        start_rebalance(group, now_ms);
+        classic_start_rebalance(group, now_ms);
     advance(group, now_ms);
 }
 

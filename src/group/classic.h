@@ -53,7 +53,7 @@ struct classic {
     VEC(struct classic_invitation) invitations;
     int64_t deadline_ms;     /* for all to join, or to sync */
     int64_t gather_until_ms; /* a group that was empty waits for more members; otherwise 0 */
-    bool unsaved;            /* what classic_save() writes has changed */
+    bool unsaved;            /* it has changed in a way that a restart must not undo */
 };
 
 struct classic_join {
@@ -85,7 +85,10 @@ void classic_sync(struct classic *group, const struct classic_sync *sync, int64_
 
 enum group_outcome classic_heartbeat(struct classic *group, struct group_caller caller,
                                      int64_t now_ms);
-enum group_outcome classic_leave(struct classic *group, struct group_caller caller, int64_t now_ms);
+void classic_leave(struct classic *group, struct group_leavers leavers, int64_t now_ms);
+
+/* Has all members join again. */
+void classic_start_rebalance(struct classic *group, int64_t now_ms);
 
 /* Whether the caller may commit offsets. It counts as a heartbeat. */
 enum group_outcome classic_check_commit(struct classic *group, struct group_caller caller,
@@ -105,8 +108,19 @@ int64_t classic_due_ms(const struct classic *group);
 struct classic_member *classic_find(const struct classic *group, struct slice id);
 struct classic_member *classic_find_instance(const struct classic *group, struct slice instance_id);
 
-/* Null if the member does not offer that protocol. */
-struct slice classic_metadata(const struct classic_member *member, struct slice protocol);
+/* By its instance id if the caller has one. `*out` is also set for a caller that is fenced. */
+enum group_outcome classic_identify(const struct classic *group, struct group_caller caller,
+                                    struct classic_member **out);
+
+/* Sets a member's `protocols`. True if they have changed. */
+bool classic_keep_offers(struct slice *protocols, const struct classic_join *join);
+
+/* The metadata for one of a member's `protocols`. Null if it does not offer that one. */
+struct slice classic_offer(struct slice protocols, struct slice protocol);
+struct classic_pair classic_first_offer(struct slice protocols);
+
+bool classic_contradicts(const struct classic_sync *sync, struct slice protocol_type,
+                         struct slice protocol);
 
 /* Whether all members offer it. */
 bool classic_all_offer(const struct classic *group, struct slice protocol);
@@ -119,7 +133,7 @@ struct group_member *classic_describe(const struct classic *group, struct arena 
 
 size_t classic_bytes(const struct classic *group);
 
-/* Only an empty or a stable group is saved. Loading starts each member's session anew. */
+/* Loading starts each member's session anew, and a rebalance that was under way. */
 void classic_save(const struct classic *group, struct buf *out);
 void classic_load(struct classic *group, struct reader *r, int64_t now_ms);
 

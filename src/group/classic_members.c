@@ -1,8 +1,8 @@
 /* Looking at a classic group's members, and saving them.
  *
- * Saved: the generation, the protocol type, the protocol and the number of members; then for each
- * its five texts, its protocols, its two timeouts, and a byte that is 1 for the leader. Numbers are
- * zigzag varints, and bytes follow their size. */
+ * Saved: the generation, the protocol type, the protocol, a byte that is 1 during a rebalance, and
+ * the number of members; then for each its five texts, its protocols, its two timeouts, and a byte
+ * that is 1 for the leader. Numbers are zigzag varints, and bytes follow their size. */
 #include "group/classic.h"
 
 struct classic_member *classic_find(const struct classic *group, struct slice id)
@@ -15,12 +15,20 @@ struct classic_member *classic_find(const struct classic *group, struct slice id
 
 struct classic_member *classic_find_instance(const struct classic *group, struct slice instance_id)
 {
-    for (size_t i = 0; instance_id.data && i < group->members.count; i++) {
-        struct slice known = group->members.items[i]->who.instance_id;
-        if (known.data && slice_equal(known, instance_id))
+    for (size_t i = 0; instance_id.data && i < group->members.count; i++)
+        if (group_is_instance(&group->members.items[i]->who, instance_id))
             return group->members.items[i];
-    }
     return NULL;
+}
+
+enum group_outcome classic_identify(const struct classic *group, struct group_caller caller,
+                                    struct classic_member **out)
+{
+    *out = caller.instance_id.data ? classic_find_instance(group, caller.instance_id)
+                                   : classic_find(group, caller.member_id);
+    if (*out == NULL)
+        return GROUP_UNKNOWN_MEMBER;
+    return slice_equal((*out)->who.id, caller.member_id) ? GROUP_OK : GROUP_FENCED_INSTANCE;
 }
 
 static bool next_protocol(struct reader *r, struct classic_pair *out)
@@ -30,9 +38,37 @@ static bool next_protocol(struct reader *r, struct classic_pair *out)
     return !r->failed;
 }
 
-struct slice classic_metadata(const struct classic_member *member, struct slice protocol)
+bool classic_keep_offers(struct slice *protocols, const struct classic_join *join)
 {
-    struct reader r = reader_of(member->protocols);
+    struct buf packed = {0};
+    for (size_t i = 0; i < join->protocol_count; i++) {
+        group_put(&packed, join->protocols[i].name);
+        group_put(&packed, join->protocols[i].bytes);
+    }
+    bool changed = !slice_equal(*protocols, buf_slice(&packed));
+    group_keep(protocols, buf_slice(&packed));
+    buf_free(&packed);
+    return changed;
+}
+
+struct classic_pair classic_first_offer(struct slice protocols)
+{
+    struct reader r = reader_of(protocols);
+    struct classic_pair offer;
+    next_protocol(&r, &offer);
+    return offer;
+}
+
+bool classic_contradicts(const struct classic_sync *sync, struct slice protocol_type,
+                         struct slice protocol)
+{
+    return (sync->protocol_type.data && !slice_equal(sync->protocol_type, protocol_type)) ||
+           (sync->protocol.data && !slice_equal(sync->protocol, protocol));
+}
+
+struct slice classic_offer(struct slice protocols, struct slice protocol)
+{
+    struct reader r = reader_of(protocols);
     for (struct classic_pair offer; next_protocol(&r, &offer);)
         if (slice_equal(offer.name, protocol))
             return offer.bytes.data ? offer.bytes : SLICE_LITERAL("");
@@ -42,7 +78,7 @@ struct slice classic_metadata(const struct classic_member *member, struct slice 
 bool classic_all_offer(const struct classic *group, struct slice protocol)
 {
     for (size_t i = 0; i < group->members.count; i++)
-        if (classic_metadata(group->members.items[i], protocol).data == NULL)
+        if (classic_offer(group->members.items[i]->protocols, protocol).data == NULL)
             return false;
     return true;
 }
@@ -91,7 +127,7 @@ struct group_member *classic_describe(const struct classic *group, struct arena 
     for (size_t i = 0; i < group->members.count; i++) {
         const struct classic_member *member = group->members.items[i];
         members[i] = group_copy_member(arena, &member->who);
-        members[i].metadata = arena_copy(arena, classic_metadata(member, group->protocol));
+        members[i].metadata = arena_copy(arena, classic_offer(member->protocols, group->protocol));
     }
     return members;
 }
@@ -122,10 +158,10 @@ size_t classic_bytes(const struct classic *group)
 
 void classic_save(const struct classic *group, struct buf *out)
 {
-    ASSERT(group->state == CLASSIC_EMPTY || group->state == CLASSIC_STABLE);
     buf_put_zigzag(out, group->generation);
     group_put(out, group->protocol_type);
     group_put(out, group->protocol);
+    buf_put_byte(out, group->state == CLASSIC_PREPARING || group->state == CLASSIC_COMPLETING);
     buf_put_zigzag(out, (int64_t)group->members.count);
     for (size_t i = 0; i < group->members.count; i++) {
         struct classic_member *member = group->members.items[i];
@@ -142,6 +178,7 @@ void classic_load(struct classic *group, struct reader *r, int64_t now_ms)
     group->generation = (int32_t)reader_zigzag(r);
     group_keep(&group->protocol_type, reader_sized(r));
     group_keep(&group->protocol, reader_sized(r));
+    bool was_rebalancing = reader_byte(r) != 0;
     for (int64_t left = reader_zigzag(r); left > 0 && !r->failed; left--) {
         struct classic_member *member = mem_zeroed(1, sizeof *member);
         for (size_t k = 0; k < KEPT_COUNT; k++)
@@ -154,6 +191,8 @@ void classic_load(struct classic *group, struct reader *r, int64_t now_ms)
         VEC_PUSH(&group->members, member);
     }
     group->state = group->members.count > 0 ? CLASSIC_STABLE : CLASSIC_EMPTY;
+    if (was_rebalancing)
+        classic_start_rebalance(group, now_ms);
     r->failed |= group->state == CLASSIC_STABLE && group->leader == NULL;
 }
 

@@ -4,8 +4,7 @@
 /* Other kinds of groups, such as Kafka Connect's, do not say what they read. */
 static bool tells_subscriptions(const struct group *group)
 {
-    return group->is_assigned ||
-           slice_equal(group->classic.protocol_type, SLICE_LITERAL("consumer"));
+    return group->is_assigned || slice_equal(group->classic.protocol_type, CONSUMER_PROTOCOL_TYPE);
 }
 
 static bool members_read(const struct group *group, const struct topic *topic)
@@ -13,11 +12,13 @@ static bool members_read(const struct group *group, const struct topic *topic)
     const struct classic *classic = &group->classic;
     struct slice name = slice_of_text(topic_identity(topic)->name);
     for (size_t i = 0; i < classic->members.count; i++) {
-        struct slice metadata = classic_metadata(classic->members.items[i], classic->protocol);
-        if (!tells_subscriptions(group) || group->groups->options.subscribes(metadata, name))
+        struct slice metadata =
+            classic_offer(classic->members.items[i]->protocols, classic->protocol);
+        if (!tells_subscriptions(group) ||
+            group->groups->options.format->subscribes(metadata, name))
             return true;
     }
-    return map_get(&group->assigned.read, MAP_KEY(topic_identity(topic)->uuid)) != NULL;
+    return assigned_reads(&group->assigned, &group->groups->catalog, topic_identity(topic)->uuid);
 }
 
 enum topic_use {
@@ -48,12 +49,13 @@ void groups_delete_offsets(struct groups *groups, struct slice id, struct group_
 {
     pthread_mutex_lock(&groups->lock);
     struct group *group = groups_find(groups, id);
-    if (group == NULL) {
+    if (group == NULL || id.size == 0) {
         group_wait_answer(wait, id.size > 0 ? GROUP_NOT_FOUND : GROUP_INVALID_ID);
     } else if (group_has_members(group) && !tells_subscriptions(group)) {
         group_wait_answer(wait, GROUP_NOT_EMPTY);
     } else {
         struct group_write *write = group_write_new(group->groups);
+        assigned_follow(&group->assigned, groups_context(groups, 0).catalog);
         struct map known = {0};
         for (size_t i = 0; i < offsets.count; i++) {
             struct group_offset *offset = &offsets.items[i];
@@ -99,8 +101,11 @@ static bool has_expired(const struct group *group, const struct kept_offset *kep
 
 void group_sweep(struct group *group)
 {
+    if (group->deleting)
+        return;
     int64_t now_ms = clock_wall_ms(group->groups->options.clock);
     struct group_write *write = group_write_new(group->groups);
+    assigned_follow(&group->assigned, &group->groups->catalog);
     struct map known = {0};
     size_t left = 0;
     size_t cursor = 0;

@@ -1,4 +1,4 @@
-/* The coordinator's life: its groups, its timer, and what it tells of them. */
+/* The coordinator's life: its groups and its timer. */
 #include "group/state.h"
 
 /* Timeouts are acted on no more often than this, since each round looks at every group. */
@@ -19,6 +19,8 @@ void group_free(struct group *group)
     group->groups->member_bytes -= group->member_bytes;
     classic_free(&group->classic);
     assigned_free(&group->assigned);
+    VEC_FREE(&group->saved.member_hashes);
+    VEC_FREE(&group->saved.waiters);
     group_keep(&group->id, SLICE_NULL);
     free(group);
 }
@@ -38,6 +40,8 @@ enum group_outcome groups_use(struct groups *groups, struct slice id, struct gro
         return GROUP_FULL;
     if (*out == NULL)
         *out = group_new(groups, id);
+    if ((*out)->deleting)
+        group_reset(*out);
     (*out)->deleting = false;
     return GROUP_OK;
 }
@@ -47,33 +51,26 @@ bool group_has_members(const struct group *group)
     return group->classic.state != CLASSIC_EMPTY || group->assigned.members.count > 0;
 }
 
-static bool needs_saving(const struct group *group)
+void group_reset(struct group *group)
 {
-    const struct classic *classic = &group->classic;
-    if (group->is_assigned)
-        return group->save_failed || group->saved_occupied != group_has_members(group);
-    return (classic->unsaved || group->save_failed) &&
-           (classic->state == CLASSIC_EMPTY || classic->state == CLASSIC_STABLE);
-}
-
-static void save_members(struct group *group)
-{
-    if (!needs_saving(group))
-        return;
-    group->classic.unsaved = false;
-    group->save_failed = false;
-    group->saved_occupied = group->assigned.members.count > 0;
-    group->empty_since_ms =
-        group_has_members(group) ? 0 : clock_wall_ms(group->groups->options.clock);
-    struct group_write *write = group_write_new(group->groups);
-    group_write_members(write, group);
-    group_write_submit(write, NULL);
+    classic_free(&group->classic);
+    assigned_free(&group->assigned);
+    group->classic.unsaved = true;
+    group->is_assigned = false;
 }
 
 void group_settle(struct group *group)
 {
     struct groups *groups = group->groups;
-    save_members(group);
+    if (assigned_all_classic(&group->assigned)) {
+        mixed_downgrade(&group->assigned, &group->classic, groups_context(groups, 0));
+        group->is_assigned = false;
+    }
+    bool is_occupied = group_has_members(group);
+    if (is_occupied || group->was_occupied)
+        group->empty_since_ms = is_occupied ? 0 : clock_wall_ms(groups->options.clock);
+    group->was_occupied = is_occupied;
+    group_save(group);
     groups->member_bytes -= group->member_bytes;
     group->member_bytes = classic_bytes(&group->classic) + assigned_bytes(&group->assigned);
     groups->member_bytes += group->member_bytes;
@@ -88,9 +85,13 @@ void group_settle(struct group *group)
 void groups_sweep(struct groups *groups)
 {
     pthread_mutex_lock(&groups->lock);
+    groups_context(groups, 0);
     size_t cursor = 0;
-    for (struct group *group; (group = map_next(&groups->by_id, &cursor));)
+    for (struct group *group; (group = map_next(&groups->by_id, &cursor));) {
         group_sweep(group);
+        if (group->saved.is_due)
+            group_save(group);
+    }
     pthread_mutex_unlock(&groups->lock);
 }
 
@@ -135,7 +136,7 @@ static void free_groups(struct groups *groups)
         group_free(group);
     map_free(&groups->by_id);
     map_free(&groups->stagers);
-    arena_free(&groups->catalog_arena);
+    groups_free_catalog(groups);
     pthread_cond_destroy(&groups->wake);
     pthread_mutex_destroy(&groups->lock);
     free(groups);
@@ -191,70 +192,4 @@ bool groups_poll(struct groups *groups, struct group_wait *wait, bool give_up)
     bool answered = wait->answered;
     pthread_mutex_unlock(&groups->lock);
     return answered;
-}
-
-static struct group_summary summarize(const struct group *group, struct arena *arena)
-{
-    static const char *const states[] = {
-        [CLASSIC_EMPTY] = "Empty",
-        [CLASSIC_PREPARING] = "PreparingRebalance",
-        [CLASSIC_COMPLETING] = "CompletingRebalance",
-        [CLASSIC_STABLE] = "Stable",
-    };
-    if (group->is_assigned)
-        return (struct group_summary){
-            .id = arena_copy(arena, group->id),
-            .is_assigned = true,
-            .type = "consumer",
-            .state = assigned_state(&group->assigned),
-            .protocol_type = SLICE_LITERAL("consumer"),
-            .protocol = slice_of_text(assignor_name(&group->assigned)),
-            .generation = group->assigned.epoch,
-            .target_epoch = group->assigned.target_epoch,
-            .member_count = group->assigned.members.count,
-        };
-    const struct classic *classic = &group->classic;
-    return (struct group_summary){
-        .id = arena_copy(arena, group->id),
-        .type = "classic",
-        .state = states[classic->state],
-        .protocol_type = arena_copy(arena, classic->protocol_type),
-        .protocol =
-            arena_copy(arena, classic->state == CLASSIC_STABLE ? classic->protocol : SLICE_NULL),
-        .generation = classic->generation,
-        .member_count = classic->members.count,
-    };
-}
-
-static int compare_summaries(const void *a, const void *b)
-{
-    return slice_compare(((const struct group_summary *)a)->id,
-                         ((const struct group_summary *)b)->id);
-}
-
-struct group_summary *groups_list(struct groups *groups, struct arena *arena, size_t *count)
-{
-    pthread_mutex_lock(&groups->lock);
-    struct group_summary *all = arena_alloc(arena, groups->by_id.count, sizeof *all);
-    *count = 0;
-    size_t cursor = 0;
-    for (const struct group *group; (group = map_next(&groups->by_id, &cursor));)
-        all[(*count)++] = summarize(group, arena);
-    pthread_mutex_unlock(&groups->lock);
-    vec_sort(all, *count, sizeof *all, compare_summaries);
-    return all;
-}
-
-bool groups_describe(struct groups *groups, struct slice id, struct arena *arena,
-                     struct group_summary *out)
-{
-    pthread_mutex_lock(&groups->lock);
-    const struct group *group = map_get(&groups->by_id, id);
-    if (group) {
-        *out = summarize(group, arena);
-        out->members = group->is_assigned ? assigned_describe(&group->assigned, arena)
-                                          : classic_describe(&group->classic, arena);
-    }
-    pthread_mutex_unlock(&groups->lock);
-    return group != NULL;
 }

@@ -4,8 +4,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "group/assigned.h"
-#include "group/classic.h"
+#include "group/mixed.h"
 
 struct clock;
 struct topics;
@@ -20,9 +19,7 @@ struct groups_options {
     int64_t assigned_session_ms; /* in the broker-assigned protocol, the server chooses these */
     int32_t assigned_heartbeat_ms;
     int64_t retention_ms; /* of offsets */
-
-    /* Whether a classic member reads the topic, or may, for all that its metadata tells. */
-    bool (*subscribes)(struct slice metadata, struct slice topic);
+    const struct consumer_format *format;
 };
 
 /* Loads what the log holds. The topics must stay open until groups_close() returns. */
@@ -36,6 +33,11 @@ void groups_close(struct groups *groups);
  * `give_up` it always is, if need be as GROUP_UNAVAILABLE; the call may still take effect. */
 bool groups_poll(struct groups *groups, struct group_wait *wait, bool give_up);
 
+/* Members change in memory first. Before telling one of a change, call this: if it is true, `wait`
+ * is answered once its group, as it is now, is on disk or has failed to get there. The wait may be
+ * one that was answered before; it keeps all but its outcome. */
+MUST_USE bool groups_await_save(struct groups *groups, struct slice id, struct group_wait *wait);
+
 /* ---- The classic protocol. The coordinator sets the join's `new_id` and `gather_ms`. ---- */
 
 void groups_join(struct groups *groups, struct slice id, struct classic_join join,
@@ -44,7 +46,9 @@ void groups_sync(struct groups *groups, struct slice id, const struct classic_sy
                  struct group_wait *wait);
 enum group_outcome groups_heartbeat(struct groups *groups, struct slice id,
                                     struct group_caller caller);
-enum group_outcome groups_leave(struct groups *groups, struct slice id, struct group_caller caller);
+
+/* It removes members of either protocol. */
+void groups_leave(struct groups *groups, struct slice id, struct group_leavers leavers);
 
 /* ---- The broker-assigned protocol. The coordinator sets the heartbeat's `session_ms`. ---- */
 
@@ -54,27 +58,22 @@ int32_t groups_heartbeat_ms(const struct groups *groups);
 
 /* ---- Offsets ---- */
 
-struct group_offset {
-    struct group_partition partition;
-    int64_t offset; /* -1 where there is none */
-    int32_t leader_epoch;
-    struct slice metadata;
-    bool is_unstable; /* of a read: an open transaction has staged another for the partition */
-
-    /* Of a change: why this one was left out, although the call succeeded. */
-    enum group_outcome outcome;
+/* What older requests differ in. */
+struct group_terms {
+    int64_t retention_ms; /* -1, or replaces the server's for these offsets */
+    bool knows_no_epochs; /* so it is not for a member that speaks the broker-assigned protocol */
 };
 
-struct group_offsets {
-    struct group_offset *items;
-    size_t count;
-};
+#define GROUP_USUAL_TERMS ((struct group_terms){.retention_ms = -1})
 
-/* `retention_ms` is -1, or replaces the server's for these offsets. */
 void groups_commit(struct groups *groups, struct slice id, struct group_caller caller,
-                   struct group_offsets offsets, int64_t retention_ms, struct group_wait *wait);
+                   struct group_offsets offsets, struct group_terms terms, struct group_wait *wait);
 void groups_delete_offsets(struct groups *groups, struct slice id, struct group_offsets offsets,
                            struct group_wait *wait);
+
+/* Whether the caller may read offsets. Only a broker-assigned group looks at who it is. */
+enum group_outcome groups_check_fetch(struct groups *groups, struct slice id,
+                                      struct group_caller caller);
 
 /* Fills in the offset of `offset->partition`. */
 void groups_find_offset(struct groups *groups, struct slice id, struct arena *arena,
@@ -105,6 +104,16 @@ struct group_summary *groups_list(struct groups *groups, struct arena *arena, si
 /* False if there is no such group. */
 bool groups_describe(struct groups *groups, struct slice id, struct arena *arena,
                      struct group_summary *out);
+
+/* About how much memory it takes to tell of a group, for those who must reserve that first. */
+struct group_sizes {
+    size_t members;
+    size_t offsets;
+    size_t one_offset; /* at most */
+};
+
+struct group_sizes groups_measure(struct groups *groups, struct slice id);
+size_t groups_measure_list(struct groups *groups);
 
 /* Deletes a group that has no members, with its offsets. */
 void groups_delete(struct groups *groups, struct slice id, struct group_wait *wait);

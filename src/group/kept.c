@@ -62,11 +62,15 @@ const struct offset_value *kept_offset_latest(const struct kept_offset *kept)
 
 void kept_offset_set(struct kept_offset *kept, const struct offset_value *durable)
 {
-    struct groups *groups = kept->group->groups;
+    struct group *group = kept->group;
+    struct groups *groups = group->groups;
     struct slice metadata = kept->durable.metadata;
     groups->offset_bytes -= metadata.size;
+    group->metadata_bytes -= metadata.size;
     group_keep(&metadata, durable->metadata);
     groups->offset_bytes += metadata.size;
+    group->metadata_bytes += metadata.size;
+    group->longest_metadata = MAX(group->longest_metadata, metadata.size);
     kept->durable = *durable;
     kept->durable.metadata = metadata;
 }

@@ -12,22 +12,20 @@
 #define GROUP_MEMBER_BYTES_MAX (1 * MIB)
 #define GROUPS_MEMBER_BYTES_MAX (128 * MIB)
 
-#define GROUP_OFFSET_METADATA_BYTES_MAX 4096
+#define GROUP_OFFSET_METADATA_UNITS_MAX 4096 /* of UTF-16, as Kafka counts */
 
 /* Of all groups. An offset counts as GROUP_OFFSET_BYTES, its group's id and its metadata. */
 #define GROUPS_OFFSET_BYTES_MAX (256 * MIB)
 #define GROUP_OFFSET_BYTES 256
-
-/* Of a pattern that a member subscribes to, and of matching it against one name. */
-#define GROUP_PATTERN_BYTES_MAX 8192
-#define GROUP_PATTERN_STEPS_MAX 100000
-#define GROUP_PATTERN_HEAP_BYTES_MAX (8 * MIB)
 
 /* How old the list of topics may be from which the broker assigns. */
 #define GROUPS_CATALOG_MS 1000
 
 #define GROUP_SESSION_MS_MAX 1800000
 #define GROUP_NEW_MEMBER_MS_MAX 300000 /* that a new member may wait for its first generation */
+
+/* How long an answer to a member waits for the change that it tells of to be durable. */
+#define GROUP_SAVE_WAIT_MS_MAX 2000
 
 /* How often offsets that have expired, and groups that hold nothing, are removed. */
 #define GROUPS_SWEEP_MS 600000

@@ -1,5 +1,5 @@
 /* Members' calls: the coordinator checks its limits, and passes them to the group's machine. */
-#include "base/hash.h"
+#include "base/text.h"
 #include "base/utf8.h"
 #include "group/state.h"
 
@@ -29,6 +29,19 @@ static bool has_room(const struct groups *groups, size_t had_bytes, size_t wante
            groups->member_bytes + wanted_bytes - had_bytes <= GROUPS_MEMBER_BYTES_MAX;
 }
 
+/* Of the protocols that the member, or its former self, has offered. */
+static size_t bytes_offered(const struct group *group, const struct group_member *who)
+{
+    struct group_caller caller = {who->id, who->instance_id, -1};
+    struct classic_member *classic;
+    struct assigned_member *guest;
+    if (group == NULL)
+        return 0;
+    classic_identify(&group->classic, caller, &classic);
+    assigned_identify(&group->assigned, caller, &guest);
+    return (classic ? classic->protocols.size : 0) + (guest ? guest->protocols.size : 0);
+}
+
 static enum group_outcome check_join(struct groups *groups, struct slice id,
                                      const struct classic_join *join, struct group **group)
 {
@@ -42,14 +55,12 @@ static enum group_outcome check_join(struct groups *groups, struct slice id,
         join->who.instance_id.size > GROUP_NAME_BYTES_MAX ||
         join->protocol_type.size > GROUP_NAME_BYTES_MAX)
         return GROUP_INVALID;
-    *group = map_get(&groups->by_id, id);
-    if (*group == NULL && join->who.id.size > 0)
+    *group = groups_find(groups, id);
+    bool is_mixed = *group && (*group)->assigned.members.count > 0;
+    bool is_classic = *group && !(*group)->is_assigned;
+    if (join->who.id.size > (is_mixed || is_classic ? GROUP_NAME_BYTES_MAX : 0))
         return GROUP_UNKNOWN_MEMBER;
-    if (*group && (*group)->assigned.members.count > 0)
-        return GROUP_INCONSISTENT_PROTOCOL;
-    const struct classic_member *known =
-        *group ? classic_find(&(*group)->classic, join->who.id) : NULL;
-    if (!has_room(groups, known ? known->protocols.size : 0, MAX(bytes, 1)))
+    if (!has_room(groups, bytes_offered(*group, &join->who), MAX(bytes, 1)))
         return GROUP_FULL;
     return groups_use(groups, id, group);
 }
@@ -62,35 +73,44 @@ void groups_join(struct groups *groups, struct slice id, struct classic_join joi
     pthread_mutex_lock(&groups->lock);
     struct group *group;
     enum group_outcome outcome = check_join(groups, id, &join, &group);
-    if (outcome == GROUP_OK) {
-        classic_join(&group->classic, &join, groups_now_ms(groups), wait);
-        group->is_assigned &= classic_due_ms(&group->classic) == GROUP_NEVER; /* unless it got in */
-        group_settle(group);
-    } else {
+    if (outcome != GROUP_OK) {
         wait->member_id = arena_copy(&wait->arena, join.who.id);
         group_wait_answer(wait, outcome);
+    } else if (group->assigned.members.count > 0) {
+        mixed_join(&group->assigned, &join, groups_context(groups, 0), wait);
+    } else {
+        if (group->is_assigned)
+            group_reset(group);
+        classic_join(&group->classic, &join, groups_now_ms(groups), wait);
     }
+    if (outcome == GROUP_OK)
+        group_settle(group);
     pthread_mutex_unlock(&groups->lock);
 }
 
 static enum group_outcome find_joined(struct groups *groups, struct slice id, struct group **out)
 {
-    *out = map_get(&groups->by_id, id);
+    *out = groups_find(groups, id);
     if (id.size == 0)
         return GROUP_INVALID_ID;
     return *out ? GROUP_OK : GROUP_UNKNOWN_MEMBER;
 }
 
-static enum group_outcome check_assignments(const struct groups *groups,
+static enum group_outcome check_assignments(const struct group *group,
                                             const struct classic_sync *sync)
 {
     if (sync->assignment_count > GROUP_MEMBERS_MAX)
         return GROUP_INVALID;
-    for (size_t i = 0; i < sync->assignment_count; i++)
+    size_t had = 0;
+    size_t wanted = 0;
+    for (size_t i = 0; i < sync->assignment_count; i++) {
         if (sync->assignments[i].bytes.size > GROUP_MEMBER_BYTES_MAX)
             return GROUP_INVALID;
-    return has_room(groups, 0, bytes_of(sync->assignments, sync->assignment_count)) ? GROUP_OK
-                                                                                    : GROUP_FULL;
+        wanted += sync->assignments[i].bytes.size;
+    }
+    for (size_t i = 0; wanted > 0 && i < group->classic.members.count; i++)
+        had += group->classic.members.items[i]->who.assignment.size;
+    return has_room(group->groups, had, wanted) ? GROUP_OK : GROUP_FULL;
 }
 
 void groups_sync(struct groups *groups, struct slice id, const struct classic_sync *sync,
@@ -100,93 +120,104 @@ void groups_sync(struct groups *groups, struct slice id, const struct classic_sy
     struct group *group;
     enum group_outcome outcome = find_joined(groups, id, &group);
     if (outcome == GROUP_OK)
-        outcome = check_assignments(groups, sync);
-    if (outcome == GROUP_OK) {
-        classic_sync(&group->classic, sync, groups_now_ms(groups), wait);
-        group_settle(group);
-    } else {
+        outcome = check_assignments(group, sync);
+    if (outcome != GROUP_OK)
         group_wait_answer(wait, outcome);
-    }
+    else if (group->is_assigned)
+        mixed_sync(&group->assigned, sync, groups_context(groups, GROUPS_CATALOG_MS), wait);
+    else
+        classic_sync(&group->classic, sync, groups_now_ms(groups), wait);
+    if (outcome == GROUP_OK)
+        group_settle(group);
     pthread_mutex_unlock(&groups->lock);
 }
 
-/* It only puts a timeout off, so the group needs no settling. */
 enum group_outcome groups_heartbeat(struct groups *groups, struct slice id,
                                     struct group_caller caller)
 {
     pthread_mutex_lock(&groups->lock);
     struct group *group;
     enum group_outcome outcome = find_joined(groups, id, &group);
-    if (outcome == GROUP_OK)
+    if (outcome == GROUP_OK && group->is_assigned) {
+        outcome = mixed_heartbeat(&group->assigned, caller, groups_now_ms(groups));
+        group_settle(group);
+    } else if (outcome == GROUP_OK) { /* it only puts a timeout off, which needs no settling */
         outcome = classic_heartbeat(&group->classic, caller, groups_now_ms(groups));
+    }
     pthread_mutex_unlock(&groups->lock);
     return outcome;
 }
 
-enum group_outcome groups_leave(struct groups *groups, struct slice id, struct group_caller caller)
+void groups_leave(struct groups *groups, struct slice id, struct group_leavers leavers)
 {
     pthread_mutex_lock(&groups->lock);
     struct group *group;
     enum group_outcome outcome = find_joined(groups, id, &group);
-    if (outcome == GROUP_OK)
-        outcome = classic_leave(&group->classic, caller, groups_now_ms(groups));
-    if (outcome == GROUP_OK)
+    for (size_t i = 0; i < leavers.count; i++)
+        leavers.outcomes[i] = outcome;
+    if (outcome == GROUP_OK) {
+        if (group->is_assigned)
+            assigned_leave(&group->assigned, leavers);
+        else
+            classic_leave(&group->classic, leavers, groups_now_ms(groups));
         group_settle(group);
-    pthread_mutex_unlock(&groups->lock);
-    return outcome;
-}
-
-static int compare_topics(const void *a, const void *b)
-{
-    return slice_compare(((const struct assigned_topic *)a)->name,
-                         ((const struct assigned_topic *)b)->name);
-}
-
-static void refresh_catalog(struct groups *groups)
-{
-    struct topic_list all = topics_list(groups->options.topics);
-    struct arena *arena = &groups->catalog_arena;
-    arena_free(arena);
-    struct assigned_topic *topics = arena_alloc(arena, all.count, sizeof *topics);
-    uint64_t version = 1;
-    for (size_t i = 0; i < all.count; i++) {
-        const struct topic_identity *identity = topic_identity(all.items[i]);
-        struct group_partition end = {identity->uuid, topic_partition_count(all.items[i])};
-        topics[i] = (struct assigned_topic){arena_copy(arena, slice_of_text(identity->name)),
-                                            end.topic, end.index};
-        version = hash_bytes(version, MAP_KEY(end));
     }
-    vec_sort(topics, all.count, sizeof *topics, compare_topics);
-    groups->catalog = (struct assigned_catalog){topics, all.count, version};
-    groups->catalog_ms = groups_now_ms(groups);
-    topic_list_free(&all);
+    pthread_mutex_unlock(&groups->lock);
+}
+
+static bool has_room_for_beat(const struct groups *groups, const struct group *group,
+                              const struct group_member *who)
+{
+    struct assigned_member *known = NULL;
+    if (group)
+        assigned_identify(&group->assigned, (struct group_caller){who->id, who->instance_id, -1},
+                          &known);
+    size_t bytes = who->pattern.size + who->rack.size + (known == NULL);
+    for (size_t i = 0; i < who->name_count; i++)
+        bytes += who->names[i].size;
+    size_t had = known ? known->names.size + known->who.pattern.size + known->who.rack.size : 0;
+    bool adds_nothing = who->epoch < 0 || (known == NULL && who->epoch != ASSIGNED_EPOCH_JOIN);
+    return adds_nothing || has_room(groups, had, bytes);
 }
 
 static enum group_outcome find_assigned(struct groups *groups, struct slice id,
-                                        const struct group_member *who, struct group **group,
+                                        const struct group_member *who,
+                                        struct mixed_context context, struct group **out,
                                         struct error *cause)
 {
-    *group = map_get(&groups->by_id, id);
-    if (*group && (*group)->classic.state != CLASSIC_EMPTY) {
-        error_set(cause, ERROR_CONFLICT,
-                  "the group's members use the classic protocol; stop them all before changing it");
+    *out = groups_find(groups, id);
+    if (!has_room_for_beat(groups, *out, who))
+        return GROUP_FULL;
+    if (*out && (*out)->is_assigned)
+        return GROUP_OK;
+    if (who->epoch != ASSIGNED_EPOCH_JOIN) {
+        error_set(cause, ERROR_NOT_FOUND, "there is no broker-assigned group with this id");
         return GROUP_NOT_FOUND;
     }
-    struct assigned_member *known = *group ? assigned_find(&(*group)->assigned, who->id) : NULL;
-    size_t bytes = who->pattern.size + (known == NULL);
-    for (size_t i = 0; i < who->name_count; i++)
-        bytes += who->names[i].size;
-    if (who->epoch >= 0 &&
-        !has_room(groups, known ? known->names.size + known->who.pattern.size : 0, bytes))
-        return GROUP_FULL;
-    if (who->epoch != ASSIGNED_EPOCH_JOIN)
-        return *group ? GROUP_OK : GROUP_UNKNOWN_MEMBER;
-    enum group_outcome outcome = groups_use(groups, id, group);
-    if (outcome == GROUP_OK) {
-        classic_free(&(*group)->classic);
-        (*group)->is_assigned = true;
-    }
-    return outcome;
+    enum group_outcome outcome = groups_use(groups, id, out);
+    if (outcome != GROUP_OK)
+        return outcome;
+    if (!group_has_members(*out))
+        group_reset(*out);
+    else if (!mixed_upgrade(&(*out)->classic, &(*out)->assigned, context, cause))
+        return GROUP_NOT_FOUND;
+    (*out)->is_assigned = true;
+    return GROUP_OK;
+}
+
+/* For the refusals that come with no more particular cause. */
+static void explain(enum group_outcome outcome, struct error *cause)
+{
+    static const char *const causes[GROUP_OUTCOME_COUNT] = {
+        [GROUP_INVALID_ID] = "the group's id is too long",
+        [GROUP_FULL] = "the group has all the members it can, or the server all the groups",
+        [GROUP_UNKNOWN_MEMBER] = "the group has no such member; its session may have ended",
+        [GROUP_FENCED_INSTANCE] = "another member has taken this instance id",
+        [GROUP_FENCED_EPOCH] = "the member has another epoch; it must drop its partitions and join",
+        [GROUP_UNRELEASED_INSTANCE] = "a member with this instance id has not left the group",
+    };
+    if (causes[outcome])
+        error_set(cause, ERROR_CONFLICT, "%s", causes[outcome]);
 }
 
 enum group_outcome groups_beat(struct groups *groups, struct slice id, struct assigned_beat beat,
@@ -194,7 +225,7 @@ enum group_outcome groups_beat(struct groups *groups, struct slice id, struct as
 {
     *out = (struct assigned_answer){0};
     beat.session_ms = groups->options.assigned_session_ms;
-    if (id.size == 0) {
+    if (text_trim(id).size == 0) {
         error_set(&out->cause, ERROR_INVALID, "a group's id cannot be empty");
         return GROUP_INVALID;
     }
@@ -202,17 +233,17 @@ enum group_outcome groups_beat(struct groups *groups, struct slice id, struct as
     if (outcome != GROUP_OK)
         return outcome;
     pthread_mutex_lock(&groups->lock);
+    bool subscribes = beat.who.names || beat.who.pattern.data;
+    struct mixed_context context = groups_context(groups, subscribes ? 0 : GROUPS_CATALOG_MS);
     struct group *group;
-    outcome = find_assigned(groups, id, &beat.who, &group, &out->cause);
+    outcome = find_assigned(groups, id, &beat.who, context, &group, &out->cause);
     if (outcome == GROUP_OK) {
-        int64_t now_ms = groups_now_ms(groups);
-        if (beat.who.epoch == ASSIGNED_EPOCH_JOIN ||
-            now_ms - groups->catalog_ms >= GROUPS_CATALOG_MS)
-            refresh_catalog(groups);
-        outcome = assigned_heartbeat(&group->assigned, &beat, &groups->catalog, now_ms, arena, out);
+        outcome = assigned_heartbeat(&group->assigned, &beat, context.catalog, context.now_ms,
+                                     arena, out);
         group_settle(group);
     }
     pthread_mutex_unlock(&groups->lock);
+    explain(outcome, &out->cause);
     return outcome;
 }
 

@@ -7,15 +7,25 @@ struct commit {
     struct group_caller caller;
     int64_t producer_id;
     struct group_offsets offsets;
-    int64_t retention_ms;
+    struct group_terms terms;
 };
+
+static bool is_too_long(struct slice metadata)
+{
+    if (metadata.size > (size_t)3 * GROUP_OFFSET_METADATA_UNITS_MAX)
+        return true;
+    size_t units = 0;
+    for (size_t i = 0; i < metadata.size; i++)
+        units += (size_t)((metadata.data[i] & 0xc0) != 0x80) + (metadata.data[i] >= 0xf0);
+    return units > GROUP_OFFSET_METADATA_UNITS_MAX;
+}
 
 /* An offset that takes no more room than the one it replaces is accepted even at the limit, if
  * need be in one transaction at a time. */
 static enum group_outcome check_room(const struct group *group, const struct group_offset *offset,
                                      int64_t producer_id)
 {
-    if (offset->metadata.size > GROUP_OFFSET_METADATA_BYTES_MAX)
+    if (is_too_long(offset->metadata))
         return GROUP_METADATA_TOO_LARGE;
     size_t after = group->groups->offset_bytes + group_offset_bytes(group, offset->metadata);
     if (after <= GROUPS_OFFSET_BYTES_MAX)
@@ -35,8 +45,13 @@ static enum group_outcome check_caller(struct group *group, const struct commit 
     if (is_staging && caller.generation < 0 && caller.member_id.size == 0 &&
         caller.instance_id.data == NULL)
         return GROUP_OK;
+    if (commit->terms.knows_no_epochs) {
+        const struct assigned_member *member = assigned_find(&group->assigned, caller.member_id);
+        if (member && member->protocols.data == NULL)
+            return GROUP_OLD_REQUEST;
+    }
     if (group->assigned.members.count > 0)
-        return assigned_check_commit(&group->assigned, caller);
+        return assigned_check_commit(&group->assigned, caller, commit->offsets);
     return is_staging ? classic_check_staging(&group->classic, caller)
                       : classic_check_commit(&group->classic, caller, groups_now_ms(group->groups));
 }
@@ -44,8 +59,8 @@ static enum group_outcome check_caller(struct group *group, const struct commit 
 static void write_commit(struct group *group, const struct commit *commit, struct group_wait *wait)
 {
     struct groups *groups = group->groups;
-    if (group->save_failed)
-        group_settle(group);
+    if (group->saved.is_due)
+        group_save(group);
     struct group_write *write = group_write_new(groups);
     int64_t now_ms = clock_wall_ms(groups->options.clock);
     for (size_t i = 0; i < commit->offsets.count; i++) {
@@ -59,7 +74,7 @@ static void write_commit(struct group *group, const struct commit *commit, struc
             .offset = offset->offset,
             .metadata = offset->metadata,
             .committed_ms = now_ms,
-            .retention_ms = commit->retention_ms,
+            .retention_ms = commit->terms.retention_ms,
             .order = ++groups->last_order,
         };
         group_write_offset(write, kept_offset_of(group, offset->partition, commit->producer_id),
@@ -86,16 +101,16 @@ static void run_commit(struct groups *groups, struct slice id, const struct comm
 }
 
 void groups_commit(struct groups *groups, struct slice id, struct group_caller caller,
-                   struct group_offsets offsets, int64_t retention_ms, struct group_wait *wait)
+                   struct group_offsets offsets, struct group_terms terms, struct group_wait *wait)
 {
-    run_commit(groups, id, &(struct commit){caller, NO_PRODUCER, offsets, retention_ms}, wait);
+    run_commit(groups, id, &(struct commit){caller, NO_PRODUCER, offsets, terms}, wait);
 }
 
 void groups_stage(struct groups *groups, struct slice id, struct group_caller caller,
                   int64_t producer_id, struct group_offsets offsets, struct group_wait *wait)
 {
     ASSERT(producer_id >= 0);
-    run_commit(groups, id, &(struct commit){caller, producer_id, offsets, -1}, wait);
+    run_commit(groups, id, &(struct commit){caller, producer_id, offsets, GROUP_USUAL_TERMS}, wait);
 }
 
 /* A later offset that is still queued is written again: its own write may yet fail, and then the
@@ -139,6 +154,17 @@ int64_t *groups_list_stagers(struct groups *groups, struct arena *arena, size_t 
         ids[(*count)++] = stager->producer_id;
     pthread_mutex_unlock(&groups->lock);
     return ids;
+}
+
+enum group_outcome groups_check_fetch(struct groups *groups, struct slice id,
+                                      struct group_caller caller)
+{
+    pthread_mutex_lock(&groups->lock);
+    const struct group *group = groups_find(groups, id);
+    enum group_outcome outcome =
+        group && group->is_assigned ? assigned_check_fetch(&group->assigned, caller) : GROUP_OK;
+    pthread_mutex_unlock(&groups->lock);
+    return outcome;
 }
 
 static struct group_offset copy_offset(const struct kept_offset *kept, struct arena *arena)

@@ -61,6 +61,15 @@ struct stager {
     struct list offsets;
 };
 
+/* What the log holds of a group's members, or will once the writes are durable. */
+struct saved_group {
+    uint64_t hash;
+    VEC(uint64_t) member_hashes; /* of a broker-assigned group, by index */
+    bool is_under_way;
+    bool is_due; /* it may have changed since the last save began */
+    VEC(struct save_waiter *) waiters;
+};
+
 struct group {
     struct groups *groups;
     struct slice id;
@@ -68,16 +77,18 @@ struct group {
     /* At most one of the two has members. */
     struct classic classic;
     struct assigned assigned;
-    bool is_assigned;    /* its present or last members speak that protocol */
-    bool saved_occupied; /* as such a group, it was last saved with members */
+    bool is_assigned;  /* its present or last members speak that protocol */
+    bool was_occupied; /* when it last settled */
+    struct saved_group saved;
 
     struct map offsets;     /* by partition */
     int64_t empty_since_ms; /* wall time; 0 while it has members, or if it never had any */
     int64_t due_ms;
     size_t member_bytes;
+    size_t metadata_bytes;   /* of its offsets */
+    size_t longest_metadata; /* that it has had */
     size_t writes;
-    bool save_failed; /* so the members are saved again before the next commit */
-    bool deleting;    /* it goes once its writes are durable, unless it is used again */
+    bool deleting; /* it goes once its writes are durable, unless it is used again */
 };
 
 static inline int64_t groups_now_ms(const struct groups *groups)
@@ -98,8 +109,18 @@ enum group_outcome groups_use(struct groups *groups, struct slice id, struct gro
 
 bool group_has_members(const struct group *group);
 
+/* Makes a group that has no members a new classic one, which keeps its offsets. */
+void group_reset(struct group *group);
+
 /* After a change to the members: counts them, saves them, and sets the timer. */
 void group_settle(struct group *group);
+
+/* ---- catalog.c ---- */
+
+/* With the topics as they were no more than `age_ms` ago. */
+struct mixed_context groups_context(struct groups *groups, int64_t age_ms);
+
+void groups_free_catalog(struct groups *groups);
 
 /* ---- kept.c ---- */
 
@@ -124,7 +145,8 @@ size_t group_offset_bytes(const struct group *group, struct slice metadata);
 
 /* ---- expiry.c ---- */
 
-/* Removes the offsets that have expired, and the group if it then holds nothing. */
+/* Removes the offsets that have expired, and the group if it then holds nothing. The catalog is
+ * fresh. */
 void group_sweep(struct group *group);
 
 /* ---- write.c ---- */
@@ -141,18 +163,37 @@ void group_write_offset(struct group_write *write, struct kept_offset *kept,
 /* Deletes the group's own offset, and all that are staged for its partition. */
 void group_write_removal(struct group_write *write, struct kept_offset *kept);
 
-void group_write_members(struct group_write *write, struct group *group);
-void group_write_deletion(struct group_write *write, struct group *group);
+/* Copies both. A null value deletes. */
+void group_write_state(struct group_write *write, struct slice key, struct slice value);
+bool group_write_is_empty(const struct group_write *write);
+
+/* Keeps the group until the write has ended, and then calls `ended`. Once for a write. */
+typedef void group_write_ended(struct group *group, bool succeeded);
+void group_write_watch(struct group_write *write, struct group *group, group_write_ended *ended);
 
 /* Each takes the write. `wait` may be NULL. */
 void group_write_submit(struct group_write *write, struct group_wait *wait);
 void group_write_submit_within(struct group_write *write, struct log_append *append);
 
+/* ---- saving.c ---- */
+
+/* Saves what has changed of its members, now or after the save that is under way. */
+void group_save(struct group *group);
+group_write_ended group_end_save;
+
+/* The caller has added the removal of its offsets. */
+void group_write_deletion(struct group_write *write, struct group *group);
+
+void group_note_loaded(struct group *group, int64_t index, struct slice value);
+
 /* ---- stored.c ---- */
+
+#define STORED_GROUP (-1) /* in place of a member's index */
 
 void stored_offset_key(const struct kept_offset *kept, struct buf *out);
 void stored_offset(const struct offset_value *value, struct buf *out);
-void stored_group_key(const struct group *group, struct buf *out);
+void stored_group_key(const struct group *group, int64_t index, struct buf *out);
 void stored_group(const struct group *group, struct buf *out);
+void stored_member(const struct assigned_member *member, struct buf *out);
 
 MUST_USE bool groups_load(struct groups *groups, struct error *err);

@@ -1,16 +1,13 @@
 /* Groups in the log's states. Numbers are zigzag varints, and bytes follow their size.
  *
  *   key, after "group/"                        value, after the format's version
- *   'm' id                                     empty since, the classic members, and a byte that is
- *                                              1 if the broker assigns
+ *   'm' id, -1                                 empty since, a byte that is 1 if the broker assigns,
+ *                                              and the group (classic_members.c, assigned_stored.c)
+ *   'm' id, index                              a member of a broker-assigned group
  *   'o' id, topic's UUID, partition, producer  offset, leader epoch, metadata, time of the commit,
  *                                              its own retention or -1, its place in the order
  *
- * The producer is -1 unless the offset is staged in a transaction.
- *
- * Nobody waits for members to be saved. The log keeps order, so they are durable before any offset
- * that they commit; and if a crash loses them, they are told to join again. So are
- * the members of a broker-assigned group, which are not saved. */
+ * The producer is -1 unless the offset is staged in a transaction. */
 #include "group/state.h"
 
 #define KEY_PREFIX "group/"
@@ -58,17 +55,52 @@ static void load_offset(struct group *group, struct reader *key, struct reader *
     kept_offset_set(kept_offset_of(group, partition, producer_id), &value);
 }
 
-void stored_group_key(const struct group *group, struct buf *out)
+void stored_group_key(const struct group *group, int64_t index, struct buf *out)
 {
     start_key(group, KIND_MEMBERS, out);
+    buf_put_zigzag(out, index);
 }
 
 void stored_group(const struct group *group, struct buf *out)
 {
     buf_put_zigzag(out, FORMAT_VERSION);
     buf_put_zigzag(out, group->empty_since_ms);
-    classic_save(&group->classic, out);
     buf_put_byte(out, group->is_assigned);
+    if (group->is_assigned)
+        assigned_save(&group->assigned, out);
+    else
+        classic_save(&group->classic, out);
+}
+
+void stored_member(const struct assigned_member *member, struct buf *out)
+{
+    buf_put_zigzag(out, FORMAT_VERSION);
+    assigned_save_member(member, out);
+}
+
+static void load_group(struct group *group, struct reader *r)
+{
+    group->empty_since_ms = reader_zigzag(r);
+    group->is_assigned = reader_byte(r) != 0;
+    if (group->is_assigned)
+        assigned_load(&group->assigned, r);
+    else
+        classic_load(&group->classic, r, groups_now_ms(group->groups));
+}
+
+static void load_members(struct group *group, struct reader *key, struct reader *r,
+                         struct slice value)
+{
+    int64_t index = reader_zigzag(key);
+    key->failed |= index < STORED_GROUP || index >= GROUP_MEMBERS_MAX;
+    if (key->failed)
+        return;
+    group_note_loaded(group, index, value);
+    if (index == STORED_GROUP)
+        load_group(group, r);
+    else
+        assigned_load_member(&group->assigned, r, groups_now_ms(group->groups),
+                             group->groups->options.assigned_session_ms);
 }
 
 static bool load_state(void *context, struct log_state state, struct error *err)
@@ -88,14 +120,10 @@ static bool load_state(void *context, struct log_state state, struct error *err)
     struct group *group = map_get(&groups->by_id, id);
     if (group == NULL)
         group = group_new(groups, id);
-    if (kind == KIND_OFFSET) {
+    if (kind == KIND_OFFSET)
         load_offset(group, &key, &value);
-    } else {
-        group->empty_since_ms = reader_zigzag(&value);
-        classic_load(&group->classic, &value, groups_now_ms(groups));
-        group->is_assigned = reader_byte(&value) != 0;
-        group->saved_occupied = group->is_assigned && group->empty_since_ms == 0;
-    }
+    else
+        load_members(group, &key, &value, state.value);
     return (reader_finished(&key) && reader_finished(&value)) ||
            FAIL(err, ERROR_CORRUPT, "the stored state of group \"%.*s\" is damaged",
                 SLICE_PRINT(id));

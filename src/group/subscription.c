@@ -1,59 +1,27 @@
 /* The topics that a member's names and its pattern select. */
 #include "base/hash.h"
-#include "base/reader.h"
+#include "base/pattern.h"
 #include "group/assigned.h"
 
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <pcre2.h>
-
-/* NULL on failure. */
-static pcre2_code *compile(struct slice pattern, struct error *err)
+bool subscription_check_pattern(struct slice text, struct error *err)
 {
-    if (pattern.size > GROUP_PATTERN_BYTES_MAX) {
-        error_set(err, ERROR_TOO_LARGE, "a pattern has at most %d bytes", GROUP_PATTERN_BYTES_MAX);
-        return NULL;
-    }
-    int number;
-    size_t position;
-    pcre2_code *code = pcre2_compile(pattern.data, pattern.size, PCRE2_ANCHORED | PCRE2_ENDANCHORED,
-                                     &number, &position, NULL);
-    if (code == NULL) {
-        uint8_t words[128] = {0};
-        pcre2_get_error_message(number, words, sizeof words);
-        error_set(err, ERROR_INVALID, "the pattern is invalid at byte %zu: %s", position,
-                  (const char *)words);
-    }
-    return code;
-}
-
-bool subscription_check_pattern(struct slice pattern, struct error *err)
-{
-    pcre2_code *code = compile(pattern, err);
-    bool valid = code != NULL;
-    pcre2_code_free(code);
+    struct pattern *pattern;
+    bool valid = pattern_open(text, &pattern, err);
+    pattern_close(pattern);
     return valid;
 }
 
-static bool select_matching(struct slice pattern, const struct assigned_catalog *catalog,
+static bool select_matching(struct slice text, const struct assigned_catalog *catalog,
                             bool *selected)
 {
     struct error err;
-    pcre2_code *code = compile(pattern, &err);
-    pcre2_match_data *match = pcre2_match_data_create(1, NULL);
-    pcre2_match_context *limits = pcre2_match_context_create(NULL);
-    ASSERT(code && match && limits);
-    pcre2_set_match_limit(limits, GROUP_PATTERN_STEPS_MAX);
-    pcre2_set_heap_limit(limits, GROUP_PATTERN_HEAP_BYTES_MAX / KIB);
-    bool ok = true;
-    for (size_t i = 0; ok && i < catalog->count; i++) {
-        struct slice name = catalog->topics[i].name;
-        int result = pcre2_match(code, name.data, name.size, 0, 0, match, limits);
-        selected[i] = result >= 0;
-        ok = result >= 0 || result == PCRE2_ERROR_NOMATCH;
-    }
-    pcre2_match_context_free(limits);
-    pcre2_match_data_free(match);
-    pcre2_code_free(code);
+    struct pattern *pattern;
+    bool ok = pattern_open(text, &pattern, &err);
+    if (ok)
+        pattern_expect_names(pattern, catalog->count);
+    for (size_t i = 0; ok && i < catalog->count; i++)
+        ok = pattern_match(pattern, catalog->topics[i].name, &selected[i]);
+    pattern_close(pattern);
     return ok;
 }
 
@@ -62,15 +30,69 @@ static int compare_name(const void *name, const void *topic)
     return slice_compare(*(const struct slice *)name, ((const struct assigned_topic *)topic)->name);
 }
 
+const struct assigned_topic *assigned_catalog_find(const struct assigned_catalog *catalog,
+                                                   struct slice name)
+{
+    if (catalog->count == 0)
+        return NULL;
+    return bsearch(&name, catalog->topics, catalog->count, sizeof *catalog->topics, compare_name);
+}
+
 static void select_named(struct slice names, const struct assigned_catalog *catalog, bool *selected)
 {
-    for (struct reader r = reader_of(names); catalog->count > 0 && r.left > 0;) {
-        struct slice name = reader_sized(&r);
-        const struct assigned_topic *topic =
-            bsearch(&name, catalog->topics, catalog->count, sizeof *topic, compare_name);
+    for (struct reader r = reader_of(names); r.left > 0 && !r.failed;) {
+        const struct assigned_topic *topic = assigned_catalog_find(catalog, reader_sized(&r));
         if (topic)
             selected[topic - catalog->topics] = true;
     }
+}
+
+static int compare_indexes(const void *a, const void *b)
+{
+    return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+bool subscription_selects(const struct assigned_member *member,
+                          const struct assigned_catalog *catalog, struct uuid topic)
+{
+    const struct assigned_topic *found = map_get(&catalog->by_id, MAP_KEY(topic));
+    if (found == NULL || member->topics.count == 0)
+        return false;
+    uint32_t index = (uint32_t)(found - catalog->topics);
+    return bsearch(&index, member->topics.items, member->topics.count, sizeof index,
+                   compare_indexes);
+}
+
+static int compare_slices(const void *a, const void *b)
+{
+    return slice_compare(*(const struct slice *)a, *(const struct slice *)b);
+}
+
+/* Names are a set, whatever order they come in. */
+static void pack_names(const struct group_member *who, struct buf *out)
+{
+    VEC(struct slice) names = {0};
+    for (size_t i = 0; i < who->name_count; i++)
+        VEC_PUSH(&names, who->names[i]);
+    VEC_SORT(&names, compare_slices);
+    for (size_t i = 0; i < names.count; i++)
+        if (i == 0 || !slice_equal(names.items[i], names.items[i - 1]))
+            group_put(out, names.items[i]);
+    VEC_FREE(&names);
+}
+
+bool subscription_update(struct assigned_member *member, const struct group_member *who)
+{
+    struct buf names = {0};
+    pack_names(who, &names);
+    bool new_names = who->names && !slice_equal(member->names, buf_slice(&names));
+    bool new_pattern = who->pattern.data && !slice_equal(member->who.pattern, who->pattern);
+    if (new_names)
+        group_keep(&member->names, buf_slice(&names));
+    if (new_pattern)
+        group_keep(&member->who.pattern, who->pattern);
+    buf_free(&names);
+    return new_names || new_pattern;
 }
 
 void subscription_resolve(struct assigned_member *member, const struct assigned_catalog *catalog,

@@ -14,7 +14,8 @@ struct group_write {
     struct log_append *outer; /* somebody else's append, which this one stands in for */
     VEC(struct log_state) states;
     VEC(struct offset_change) changes;
-    struct group *saved; /* whose members are saved or deleted */
+    struct group *watched;
+    group_write_ended *ended;
     struct arena arena;
     struct buf scratch;
 };
@@ -59,26 +60,23 @@ void group_write_removal(struct group_write *write, struct kept_offset *kept)
         group_write_offset(write, kept, &(struct offset_value){.present = false});
 }
 
-static struct slice start_saving(struct group_write *write, struct group *group)
+void group_write_state(struct group_write *write, struct slice key, struct slice value)
 {
-    ASSERT(write->saved == NULL);
-    write->saved = group;
+    VEC_PUSH(&write->states,
+             (struct log_state){arena_copy(&write->arena, key), arena_copy(&write->arena, value)});
+}
+
+bool group_write_is_empty(const struct group_write *write)
+{
+    return write->states.count == 0;
+}
+
+void group_write_watch(struct group_write *write, struct group *group, group_write_ended *ended)
+{
+    ASSERT(write->watched == NULL);
+    write->watched = group;
+    write->ended = ended;
     group->writes++;
-    stored_group_key(group, &write->scratch);
-    return take_scratch(write);
-}
-
-void group_write_members(struct group_write *write, struct group *group)
-{
-    struct slice key = start_saving(write, group);
-    stored_group(group, &write->scratch);
-    VEC_PUSH(&write->states, (struct log_state){key, take_scratch(write)});
-}
-
-void group_write_deletion(struct group_write *write, struct group *group)
-{
-    VEC_PUSH(&write->states, (struct log_state){.key = start_saving(write, group)});
-    group->deleting = true;
 }
 
 static void free_write(struct group_write *write)
@@ -90,9 +88,8 @@ static void free_write(struct group_write *write)
     free(write);
 }
 
-static void finish_group(struct group *group, bool succeeded)
+static void finish_group(struct group *group)
 {
-    group->deleting &= succeeded;
     if (--group->writes == 0 && group->deleting)
         group_free(map_remove(&group->groups->by_id, group->id));
 }
@@ -107,7 +104,7 @@ static void finish_offset(struct offset_change change, bool succeeded)
         change.kept->queued = NULL;
     change.kept->writes--;
     kept_offset_release(change.kept);
-    finish_group(group, succeeded);
+    finish_group(group);
 }
 
 static bool kept_states(const struct log_append *append, const struct error *err)
@@ -127,9 +124,9 @@ static void on_written(struct log_append *append, const struct error *err)
     pthread_mutex_lock(&groups->lock);
     for (size_t i = 0; i < write->changes.count; i++)
         finish_offset(write->changes.items[i], succeeded);
-    if (write->saved) {
-        write->saved->save_failed |= !succeeded;
-        finish_group(write->saved, succeeded);
+    if (write->watched) {
+        write->ended(write->watched, succeeded);
+        finish_group(write->watched);
     }
     group_wait_answer(write->wait, succeeded ? GROUP_OK : GROUP_UNAVAILABLE);
     if (--groups->writes == 0 && groups->stopping)
@@ -151,7 +148,7 @@ static void queue(struct group_write *write)
 
 void group_write_submit(struct group_write *write, struct group_wait *wait)
 {
-    if (write->states.count == 0) {
+    if (group_write_is_empty(write)) {
         group_wait_answer(wait, GROUP_OK);
         free_write(write);
         return;

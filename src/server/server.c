@@ -162,7 +162,7 @@ static bool open_groups(struct server *server, struct error *err)
         .assigned_session_ms = server->options->group_assigned_session_ms,
         .assigned_heartbeat_ms = server->options->group_assigned_heartbeat_ms,
         .retention_ms = (int64_t)server->options->offsets_retention_minutes * 60000,
-        .subscribes = consumer_protocol_subscribes,
+        .format = &CONSUMER_PROTOCOL,
     };
     return groups_open(&options, &server->groups, err);
 }

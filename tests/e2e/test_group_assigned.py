@@ -88,20 +88,53 @@ def test_a_static_member_that_stays_away_loses_its_place(quick):
         settle([steady], [4])
 
 
-def test_a_member_joins_again_after_a_crash_and_reads_on(quick):
-    with assigned(quick) as member:
+def test_members_keep_their_places_through_a_crash(quick):
+    with assigned(quick) as first, assigned(quick, ["^t.*"], group_instance_id="b") as second:
+        members = [first, second]
+        settle(members, [2, 2])
         values = fill(quick, 100)
-        poll_until([member], lambda: len(member.values) == 40, "it has read")
-        member.consumer.commit(asynchronous=False)
+        poll_until(members, lambda: len(first.values + second.values) == 40, "they have read")
+        before = quick.report("group", "describe", "g")["members"]
+        first.revoked.clear()
+        second.revoked.clear()
         quick.kill()
-        assert quick.start().report("group", "describe", "g")["group"]["type"] == "consumer"
-        poll_until([member], lambda: member.revoked, "it has lost its partitions")
-        values += fill(quick, 200)
-        poll_until([member], lambda: len(member.values) >= 80, "it has read on")
-        assert sorted(member.values) == values
+        values += fill(quick.start(), 200)
+        poll_until(members, lambda: len(first.values + second.values) >= 80, "they have read on")
+        for member in members:
+            assert [done.offset for done in member.consumer.commit(asynchronous=False)] == [20] * 2
+        after = quick.report("group", "describe", "g")["members"]
+        assert sorted(after, key=str) == sorted(before, key=str)
+        assert (sorted(first.values + second.values), first.revoked + second.revoked) == (
+            values,
+            [],
+        )
+        quick.create_topic("t2")
+        settle(members, [2, 3])
 
 
-def test_a_group_changes_its_protocol_only_while_it_is_empty(quick):
+@pytest.mark.parametrize("strategy", ["range", "cooperative-sticky"])
+def test_a_group_changes_its_protocol_while_a_classic_member_reads(quick, strategy):
+    def group_type():
+        return quick.report("group", "describe", "g")["group"]["type"]
+
+    with Member(quick, "g", ["t"], partition_assignment_strategy=strategy) as old:
+        values = fill(quick, 100)
+        poll_until([old], lambda: len(old.values) == 40, "it has read")
+        old.consumer.commit(asynchronous=False)
+        with assigned(quick) as new:
+            settle([old, new], [2, 2])
+            quick.kill()
+            values += fill(quick.start(), 200)
+            poll_until([old, new], lambda: len(old.values + new.values) >= 80, "both have read")
+            assert (len(new.values), group_type()) == (20, "consumer")
+            old.consumer.commit(asynchronous=False)
+        settle([old], [4])
+        values += fill(quick, 300)
+        poll_until([old], lambda: len(old.values) >= 100, "it has read the rest")
+        assert (sorted(old.values + new.values), group_type()) == (values, "classic")
+
+
+def test_an_empty_group_changes_its_protocol_and_keeps_its_offsets(quick):
     def is_empty():
         return quick.report("group", "describe", "g")["group"]["state"] == "Empty"
 
@@ -113,7 +146,8 @@ def test_a_group_changes_its_protocol_only_while_it_is_empty(quick):
             assert quick.report("group", "describe", "g")["group"]["type"] == protocol
             if protocol == "consumer":
                 with Wire(quick) as wire:
-                    assert wire.call("JoinGroup", 3, **join_fields("g")).error_code == 23
+                    malformed = join_fields("g", metadata=b"m")
+                    assert wire.call("JoinGroup", 3, **malformed).error_code == 23
                     topics = [{"name": "t", "partitions": [{"partition_index": 0}]}]
                     answer = wire.call("OffsetDelete", 0, group_id="g", topics=topics)
                     assert answer.topics[0].partitions[0].error_code == 86

@@ -4,6 +4,7 @@ import pytest
 
 from harness.groups import QUICK, Member, commit, committed, poll_until
 from harness.kafka import Record, produce
+from harness.retention import delete_records
 from harness.server import Server
 from harness.wire import Wire
 
@@ -61,6 +62,16 @@ def test_a_reset_decides_what_a_consumer_reads_and_waits_for_it_to_leave(filled)
     moved = filled.report("group", "reset", "g", "--to", "end", "--topic", "t", "--partition", 1)
     assert positions(moved) == [(0, 7), (3, 0)]
     assert filled.run("group", "list").stdout.split()[5:] == b"g classic Empty 0 7".split()
+
+
+def test_lag_and_resets_stay_within_the_records_that_are_left(filled):
+    filled.report("group", "reset", "g", "--topic", "t", "--to", 1)
+    assert delete_records(filled, "t", 4) == 4
+    assert positions(filled.report("group", "describe", "g")) == [(1, 3), (1, 2)]
+    assert filled.report("group", "list")["groups"][0]["lag"] == 5
+    assert filled.run("consume", "t", "--group", "g").stdout.split() == VALUES[4:7] + VALUES[8:]
+    assert positions(filled.report("group", "reset", "g", "--to", "beginning")) == [(4, 3), (0, 3)]
+    assert positions(filled.report("group", "reset", "g", "--to", 2)) == [(4, 3), (2, 1)]
 
 
 def test_mistakes_are_named_and_move_nothing(filled):

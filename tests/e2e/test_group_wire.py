@@ -150,13 +150,12 @@ def test_metadata_has_a_limit(wire, group):
     assert committed(wire, group) == {("t", 0): 1}
 
 
-def test_asking_for_one_offset_very_often_ends_only_that_connection(broker, wire, group):
+def test_asking_for_one_offset_very_often_is_refused_past_the_limit(wire, group):
     assert commit(wire, group, "t", {0: 1}, metadata="x" * 4096) == [0]
-    with Wire(broker) as greedy:
-        topics = [{"name": "t", "partition_indexes": [0] * 40_000}]
-        greedy.send("OffsetFetch", 7, group_id=group, topics=topics)
-        assert greedy.closed_by_server()
-    assert "an answer about groups would pass the limit" in broker.log()
+    topics = [{"name": "t", "partition_indexes": [0] * 40_000}]
+    found = wire.call("OffsetFetch", 7, group_id=group, topics=topics).topics[0].partitions
+    assert [(p.committed_offset, p.error_code) for p in (found[0], found[-1])] == [(1, 0), (-1, 42)]
+    assert sum(len(each.metadata) for each in found) <= 128 * 2**20
     assert committed(wire, group) == {("t", 0): 1}
 
 

@@ -236,7 +236,8 @@ static enum group_outcome commit(struct groups *groups, struct slice id,
 {
     struct blocking_wait blocking = {.wait.wake = unblock};
     sem_init(&blocking.answered, 0, 0);
-    groups_commit(groups, id, (struct group_caller){.generation = -1}, offsets, -1, &blocking.wait);
+    groups_commit(groups, id, (struct group_caller){.generation = -1}, offsets, GROUP_USUAL_TERMS,
+                  &blocking.wait);
     while (!groups_poll(groups, &blocking.wait, false))
         sem_wait(&blocking.answered);
     sem_destroy(&blocking.answered);

@@ -101,6 +101,7 @@ static const struct kafka_field consumer_group_describe_response[] = {
     {0},
 };
 
+#define MEMBER_TYPE_CLASSIC 0
 #define MEMBER_TYPE_CONSUMER 1
 
 static struct shown_assignment *
@@ -134,15 +135,20 @@ static struct shown_member show_member(struct request *request, const struct gro
         .client_id = member->client_id,
         .client_host = member->host,
         .subscribed_topic_names = {member->names, member->name_count},
-        .subscribed_topic_regex = member->pattern,
+        .subscribed_topic_regex = member->pattern.data ? member->pattern : SLICE_LITERAL(""),
         .assignment = show_partitions(request, member->owned, member->owned_count),
         .target_assignment = show_partitions(request, member->target, member->target_count),
-        .member_type = MEMBER_TYPE_CONSUMER,
+        .member_type = member->is_classic ? MEMBER_TYPE_CLASSIC : MEMBER_TYPE_CONSUMER,
     };
 }
 
 static void show_group(struct request *request, struct shown_group *out)
 {
+    if (request_has_overgrown(request)) {
+        out->error_code = KAFKA_INVALID_REQUEST;
+        out->error_message = GROUP_OVERGROWN_TEXT;
+        return;
+    }
     struct group_summary group;
     if (!groups_describe(request->services->groups, out->group_id, &request->arena, &group) ||
         !group.is_assigned) {
@@ -159,20 +165,26 @@ static void show_group(struct request *request, struct shown_group *out)
         out->members.items[i] = show_member(request, &group.members[i]);
 }
 
-static void serve(struct request *request)
+static void build(struct request *request)
 {
     const struct consumer_group_describe_request *question = request->question;
     struct consumer_group_describe_response *answer = request->answer;
-    int32_t operations = question->include_authorized_operations ? GROUP_OPERATIONS : INT32_MIN;
     KAFKA_ARRAY_INIT(&answer->groups, &request->arena, question->group_ids.count);
     for (size_t i = 0; i < question->group_ids.count; i++) {
-        answer->groups.items[i] = (struct shown_group){.group_id = question->group_ids.items[i],
-                                                       .authorized_operations = operations};
-        show_group(request, &answer->groups.items[i]);
-        if (!request_check_growth(request))
-            return;
+        struct shown_group *out = &answer->groups.items[i];
+        out->group_id = question->group_ids.items[i];
+        show_group(request, out);
+        bool is_told = question->include_authorized_operations && out->error_code == KAFKA_NONE;
+        out->authorized_operations = is_told ? GROUP_OPERATIONS : INT32_MIN;
     }
-    request_answer(request);
+}
+
+static void serve(struct request *request)
+{
+    const struct consumer_group_describe_request *question = request->question;
+    size_t bytes =
+        request_measure_members(request, question->group_ids.items, question->group_ids.count);
+    request_answer_about_groups(request, bytes, build);
 }
 
 const struct kafka_api API_CONSUMER_GROUP_DESCRIBE = {

@@ -149,10 +149,10 @@ static void serve(struct request *request)
         answer->member_epoch = told.epoch;
         answer->heartbeat_interval_ms = told.epoch > 0 ? groups_heartbeat_ms(groups) : 0;
         answer->assignment = told.partitions ? assignment_of(&told, &request->arena) : NULL;
-    } else if (told.cause.message[0]) {
+    } else {
         answer->error_message = request_explain(request, &told.cause);
     }
-    request_answer(request);
+    request_answer_once_saved(request, question->group_id);
 }
 
 const struct kafka_api API_CONSUMER_GROUP_HEARTBEAT = {

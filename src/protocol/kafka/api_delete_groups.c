@@ -40,26 +40,21 @@ static request_step delete_next;
 
 static void note_result(struct request *request)
 {
-    const struct delete_groups_request *question = request->question;
-    struct delete_groups_response *answer = request->answer;
-    size_t index = answer->results.count++;
-    answer->results.items[index] = (struct deleted_group){
-        .group_id = question->groups_names.items[index],
-        .error_code = kafka_code_of_outcome(request->wait->outcome),
-    };
+    struct deleted_group *result = request->state;
+    result->error_code = kafka_code_of_outcome(request->wait->outcome);
+    request->state = result + 1;
     delete_next(request);
 }
 
 static void delete_next(struct request *request)
 {
-    const struct delete_groups_request *question = request->question;
     const struct delete_groups_response *answer = request->answer;
-    if (answer->results.count == question->groups_names.count) {
+    const struct deleted_group *result = request->state;
+    if (result == answer->results.items + answer->results.count) {
         request_answer(request);
         return;
     }
-    groups_delete(request->services->groups, question->groups_names.items[answer->results.count],
-                  request_new_wait(request));
+    groups_delete(request->services->groups, result->group_id, request_new_wait(request));
     request_await(request, note_result);
 }
 
@@ -69,6 +64,15 @@ static void serve(struct request *request)
     struct delete_groups_response *answer = request->answer;
     answer->results.items =
         arena_alloc(&request->arena, question->groups_names.count, sizeof *answer->results.items);
+    struct map named = {0};
+    for (size_t i = 0; i < question->groups_names.count; i++) {
+        struct slice id = question->groups_names.items[i];
+        if (map_get(&named, id) == NULL)
+            answer->results.items[answer->results.count++].group_id = id;
+        map_put(&named, id, request);
+    }
+    map_free(&named);
+    request->state = answer->results.items;
     delete_next(request);
 }
 

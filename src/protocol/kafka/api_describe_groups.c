@@ -69,6 +69,11 @@ static const struct kafka_field describe_groups_response[] = {
 
 static void describe(struct request *request, struct described_group *out)
 {
+    if (request_has_overgrown(request)) {
+        out->error_code = KAFKA_INVALID_REQUEST;
+        out->error_message = GROUP_OVERGROWN_TEXT;
+        return;
+    }
     struct group_summary group;
     if (!groups_describe(request->services->groups, out->group_id, &request->arena, &group) ||
         group.is_assigned) {
@@ -89,12 +94,12 @@ static void describe(struct request *request, struct described_group *out)
             .client_id = member->client_id,
             .client_host = member->host,
             .member_metadata = group.protocol.data ? member->metadata : SLICE_NULL,
-            .member_assignment = group.protocol.data ? member->assignment : SLICE_NULL,
+            .member_assignment = member->assignment,
         };
     }
 }
 
-static void serve(struct request *request)
+static void build(struct request *request)
 {
     const struct describe_groups_request *question = request->question;
     struct describe_groups_response *answer = request->answer;
@@ -102,13 +107,17 @@ static void serve(struct request *request)
     for (size_t i = 0; i < question->groups.count; i++) {
         struct described_group *out = &answer->groups.items[i];
         out->group_id = question->groups.items[i];
-        out->authorized_operations =
-            question->include_authorized_operations ? GROUP_OPERATIONS : INT32_MIN;
         describe(request, out);
-        if (!request_check_growth(request))
-            return;
+        bool is_told = question->include_authorized_operations && out->error_code == KAFKA_NONE;
+        out->authorized_operations = is_told ? GROUP_OPERATIONS : INT32_MIN;
     }
-    request_answer(request);
+}
+
+static void serve(struct request *request)
+{
+    const struct describe_groups_request *question = request->question;
+    size_t bytes = request_measure_members(request, question->groups.items, question->groups.count);
+    request_answer_about_groups(request, bytes, build);
 }
 
 const struct kafka_api API_DESCRIBE_GROUPS = {

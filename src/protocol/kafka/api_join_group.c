@@ -94,7 +94,8 @@ static void finish(struct request *request)
         answer->members.items[i] =
             (struct joined_member){member->id, member->instance_id, member->metadata};
     }
-    request_answer(request);
+    const struct join_group_request *question = request->question;
+    request_answer_once_saved(request, question->group_id);
 }
 
 static void serve(struct request *request)

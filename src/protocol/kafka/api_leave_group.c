@@ -55,12 +55,20 @@ static const struct kafka_field leave_group_response[] = {
     {0},
 };
 
-static int16_t leave(struct request *request, struct slice member_id, struct slice instance_id)
+static void leave(struct request *request, const struct leaving_member *members, size_t count)
 {
     const struct leave_group_request *question = request->question;
-    struct group_caller caller = {member_id, instance_id, -1};
-    return kafka_code_of_outcome(
-        groups_leave(request->services->groups, question->group_id, caller));
+    struct leave_group_response *answer = request->answer;
+    struct group_caller *callers = arena_alloc(&request->arena, count, sizeof *callers);
+    enum group_outcome *outcomes = arena_alloc(&request->arena, count, sizeof *outcomes);
+    for (size_t i = 0; i < count; i++)
+        callers[i] = (struct group_caller){members[i].member_id, members[i].group_instance_id, -1};
+    groups_leave(request->services->groups, question->group_id,
+                 (struct group_leavers){callers, outcomes, count});
+    KAFKA_ARRAY_INIT(&answer->members, &request->arena, count);
+    for (size_t i = 0; i < count; i++)
+        answer->members.items[i] = (struct left_member){
+            members[i].member_id, members[i].group_instance_id, kafka_code_of_outcome(outcomes[i])};
 }
 
 static void serve(struct request *request)
@@ -72,17 +80,12 @@ static void serve(struct request *request)
     } else if (question->members.count > GROUP_MEMBERS_MAX) {
         answer->error_code = KAFKA_INVALID_REQUEST;
     } else if (request->version < 3) {
-        answer->error_code = leave(request, question->member_id, SLICE_NULL);
+        leave(request, &(struct leaving_member){.member_id = question->member_id}, 1);
+        answer->error_code = answer->members.items[0].error_code;
     } else {
-        KAFKA_ARRAY_INIT(&answer->members, &request->arena, question->members.count);
-        for (size_t i = 0; i < question->members.count; i++) {
-            const struct leaving_member *member = &question->members.items[i];
-            answer->members.items[i] =
-                (struct left_member){member->member_id, member->group_instance_id,
-                                     leave(request, member->member_id, member->group_instance_id)};
-        }
+        leave(request, question->members.items, question->members.count);
     }
-    request_answer(request);
+    request_answer_once_saved(request, question->group_id);
 }
 
 const struct kafka_api API_LEAVE_GROUP = {

@@ -47,10 +47,10 @@ static const struct kafka_field list_groups_response[] = {
 
 #define FILTER_WORDS_MAX 64
 
-static bool passes(const struct slice *filter, size_t count, const char *word)
+static bool passes(const struct slice *filter, size_t count, const char *word, bool trims)
 {
     for (size_t i = 0; i < count; i++) {
-        struct slice wanted = text_trim(filter[i]);
+        struct slice wanted = trims ? text_trim(filter[i]) : filter[i];
         if (wanted.size == strlen(word) &&
             strncasecmp((const char *)wanted.data, word, wanted.size) == 0)
             return true;
@@ -58,26 +58,30 @@ static bool passes(const struct slice *filter, size_t count, const char *word)
     return count == 0;
 }
 
-static void serve(struct request *request)
+static void build(struct request *request)
 {
     const struct list_groups_request *question = request->question;
     struct list_groups_response *answer = request->answer;
     if (question->states_filter.count + question->types_filter.count > FILTER_WORDS_MAX) {
         answer->error_code = KAFKA_INVALID_REQUEST;
-        request_answer(request);
         return;
     }
     size_t count;
     struct group_summary *all = groups_list(request->services->groups, &request->arena, &count);
     answer->groups.items = arena_alloc(&request->arena, count, sizeof *answer->groups.items);
     for (size_t i = 0; i < count; i++) {
-        if (passes(question->states_filter.items, question->states_filter.count, all[i].state) &&
-            passes(question->types_filter.items, question->types_filter.count, all[i].type))
+        if (passes(question->states_filter.items, question->states_filter.count, all[i].state,
+                   true) &&
+            passes(question->types_filter.items, question->types_filter.count, all[i].type, false))
             answer->groups.items[answer->groups.count++] =
                 (struct listed_group){all[i].id, all[i].protocol_type, slice_of_text(all[i].state),
                                       slice_of_text(all[i].type)};
     }
-    request_answer(request);
+}
+
+static void serve(struct request *request)
+{
+    request_answer_about_groups(request, groups_measure_list(request->services->groups), build);
 }
 
 const struct kafka_api API_LIST_GROUPS = {

@@ -108,8 +108,9 @@ static void serve(struct request *request)
     const struct offset_changes *changes = request->state;
     struct group_caller caller = {question->member_id, question->group_instance_id,
                                   question->generation_id_or_member_epoch};
-    groups_commit(request->services->groups, question->group_id, caller, changes->offsets,
-                  question->retention_time_ms, request_new_wait(request));
+    struct group_terms terms = {question->retention_time_ms, request->version < 9};
+    groups_commit(request->services->groups, question->group_id, caller, changes->offsets, terms,
+                  request_new_wait(request));
     request_await(request, finish);
 }
 

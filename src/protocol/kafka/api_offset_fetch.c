@@ -75,7 +75,7 @@ static struct stored_partition partition_of(const struct request *request,
     };
 }
 
-static bool look_up(struct request *request, struct slice group_id, const struct asked_topic *asked,
+static void look_up(struct request *request, struct slice group_id, const struct asked_topic *asked,
                     struct stored_topic *out)
 {
     int16_t code;
@@ -87,17 +87,17 @@ static bool look_up(struct request *request, struct slice group_id, const struct
     for (size_t p = 0; p < out->partitions.count; p++) {
         struct group_offset offset = {
             .partition.index = asked->partition_indexes.items[p], .offset = -1, .leader_epoch = -1};
-        if (topic) {
+        bool is_refused = request_has_overgrown(request);
+        if (topic && !is_refused) {
             offset.partition.topic = topic_identity(topic)->uuid;
             groups_find_offset(request->services->groups, group_id, &request->arena, &offset);
         }
         out->partitions.items[p] = partition_of(request, &offset);
         if (code == KAFKA_UNKNOWN_TOPIC_ID) /* an unknown name merely has no offset */
             out->partitions.items[p].error_code = code;
-        if (!request_check_growth(request))
-            return false;
+        if (is_refused)
+            out->partitions.items[p].error_code = KAFKA_INVALID_REQUEST;
     }
-    return true;
 }
 
 static void list_all(struct request *request, struct stored_group *out)
@@ -118,62 +118,77 @@ static void list_all(struct request *request, struct stored_group *out)
     }
 }
 
-/* False if it hung up. */
-static bool answer_group(struct request *request, const struct asked_group *asked,
+static void answer_group(struct request *request, const struct asked_group *asked,
                          struct stored_group *out)
 {
     out->group_id = asked->group_id;
+    struct group_caller caller = {asked->member_id, .generation = asked->member_epoch};
+    enum group_outcome outcome =
+        request_has_overgrown(request)
+            ? GROUP_INVALID
+            : groups_check_fetch(request->services->groups, asked->group_id, caller);
+    out->error_code = kafka_code_of_outcome(outcome);
+    if (outcome != GROUP_OK)
+        return;
     if (asked->topics.items == NULL) {
         list_all(request, out);
-        return request_check_growth(request);
+        return;
     }
     KAFKA_ARRAY_INIT(&out->topics, &request->arena, asked->topics.count);
     for (size_t t = 0; t < asked->topics.count; t++)
-        if (!look_up(request, asked->group_id, &asked->topics.items[t], &out->topics.items[t]))
-            return false;
-    return true;
+        look_up(request, asked->group_id, &asked->topics.items[t], &out->topics.items[t]);
 }
 
-/* An index of 4 bytes is answered with far more, so the limit on decoding does not bound this. */
-static bool check_size(const struct offset_fetch_request *question, struct error *err)
+static struct asked_group only_group(const struct offset_fetch_request *question)
 {
-    size_t count = 0;
-    for (size_t t = 0; t < question->topics.count; t++)
-        count += question->topics.items[t].partition_indexes.count;
-    for (size_t g = 0; g < question->groups.count; g++) {
-        const struct asked_group *group = &question->groups.items[g];
-        for (size_t t = 0; t < group->topics.count; t++)
-            count += group->topics.items[t].partition_indexes.count;
-    }
-    return count <= BROKER_DECODED_BYTES_MAX / sizeof(struct stored_partition) ||
-           FAIL(err, ERROR_TOO_LARGE, "an OffsetFetch request names too many partitions: %zu",
-                count);
+    return (struct asked_group){.group_id = question->group_id,
+                                .member_epoch = -1,
+                                .topics = {question->topics.items, question->topics.count}};
 }
 
-static void serve(struct request *request)
+static void build(struct request *request)
 {
     const struct offset_fetch_request *question = request->question;
     struct offset_fetch_response *answer = request->answer;
-    struct error err;
-    if (!check_size(question, &err)) {
-        request_hang_up(request, &err);
-        return;
-    }
     if (request->version < 8) {
-        struct asked_group asked = {.group_id = question->group_id,
-                                    .member_epoch = -1,
-                                    .topics = {question->topics.items, question->topics.count}};
+        struct asked_group asked = only_group(question);
         struct stored_group stored = {0};
-        if (!answer_group(request, &asked, &stored))
-            return;
+        answer_group(request, &asked, &stored);
+        answer->error_code = stored.error_code;
         answer->topics.items = stored.topics.items;
         answer->topics.count = stored.topics.count;
     }
     KAFKA_ARRAY_INIT(&answer->groups, &request->arena, question->groups.count);
     for (size_t i = 0; i < question->groups.count; i++)
-        if (!answer_group(request, &question->groups.items[i], &answer->groups.items[i]))
-            return;
-    request_answer(request);
+        answer_group(request, &question->groups.items[i], &answer->groups.items[i]);
+}
+
+static void serve(struct request *request)
+{
+    const struct offset_fetch_request *question = request->question;
+    struct asked_group only = only_group(question);
+    const struct asked_group *groups = request->version < 8 ? &only : question->groups.items;
+    size_t group_count = request->version < 8 ? 1 : question->groups.count;
+    size_t partitions = 0;
+    size_t bytes = 0;
+    for (size_t g = 0; g < group_count; g++) {
+        struct group_sizes sizes = groups_measure(request->services->groups, groups[g].group_id);
+        size_t count = 0;
+        for (size_t t = 0; t < groups[g].topics.count; t++)
+            count += groups[g].topics.items[t].partition_indexes.count;
+        partitions += count;
+        bytes += groups[g].topics.items ? count * sizes.one_offset : sizes.offsets;
+    }
+    /* An index of 4 bytes is answered with far more, so the limit on decoding does not bound this.
+     */
+    if (partitions > BROKER_DECODED_BYTES_MAX / sizeof(struct stored_partition)) {
+        struct error err;
+        error_set(&err, ERROR_TOO_LARGE, "an OffsetFetch request names too many partitions: %zu",
+                  partitions);
+        request_hang_up(request, &err);
+        return;
+    }
+    request_answer_about_groups(request, bytes, build);
 }
 
 const struct kafka_api API_OFFSET_FETCH = {

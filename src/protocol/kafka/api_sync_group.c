@@ -61,7 +61,8 @@ static void finish(struct request *request)
         .protocol_name = wait->protocol,
         .assignment = wait->assignment,
     };
-    request_answer(request);
+    const struct sync_group_request *question = request->question;
+    request_answer_once_saved(request, question->group_id);
 }
 
 static void serve(struct request *request)

@@ -12,7 +12,7 @@ static const struct broker_config FIXED[] = {
     {"group.max.session.timeout.ms", SETTING_IS_INT, GROUP_SESSION_MS_MAX},
     {"max.request.partition.size.limit", SETTING_IS_INT, BROKER_PAGE_PARTITIONS_MAX},
     {"node.id", SETTING_IS_INT, BROKER_NODE_ID},
-    {"offset.metadata.max.bytes", SETTING_IS_INT, GROUP_OFFSET_METADATA_BYTES_MAX},
+    {"offset.metadata.max.bytes", SETTING_IS_INT, GROUP_OFFSET_METADATA_UNITS_MAX},
     {"socket.request.max.bytes", SETTING_IS_INT, BROKER_REQUEST_BYTES_MAX},
 };
 

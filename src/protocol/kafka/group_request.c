@@ -27,6 +27,7 @@ int16_t kafka_code_of_outcome(enum group_outcome outcome)
         [GROUP_UNRELEASED_INSTANCE] = KAFKA_UNRELEASED_INSTANCE_ID,
         [GROUP_UNKNOWN_ASSIGNOR] = KAFKA_UNSUPPORTED_ASSIGNOR,
         [GROUP_INVALID_PATTERN] = KAFKA_INVALID_REGULAR_EXPRESSION,
+        [GROUP_OLD_REQUEST] = KAFKA_UNSUPPORTED_VERSION,
     };
     ASSERT(outcome == GROUP_OK || codes[outcome] != KAFKA_NONE);
     return codes[outcome];
@@ -36,6 +37,7 @@ struct waiter {
     struct group_wait wait;
     struct request *request;
     request_step *next;
+    int64_t give_up_ms;
 };
 
 static void wake(struct group_wait *wait)
@@ -77,9 +79,51 @@ void request_await(struct request *request, request_step *next)
     request_park(request, BROKER_IDLE_MS, check_wait);
 }
 
+static void check_save(struct request *request)
+{
+    int64_t left_ms =
+        CONTAINER_OF(request->wait, struct waiter, wait)->give_up_ms - request_now_ms(request);
+    if (groups_poll(request->services->groups, request->wait,
+                    left_ms <= 0 || request_hurried(request)))
+        request_answer(request);
+    else
+        request_park(request, left_ms, check_save);
+}
+
+void request_answer_once_saved(struct request *request, struct slice group_id)
+{
+    struct group_wait *wait = request->wait ? request->wait : request_new_wait(request);
+    if (groups_await_save(request->services->groups, group_id, wait)) {
+        CONTAINER_OF(wait, struct waiter, wait)->give_up_ms =
+            request_now_ms(request) + GROUP_SAVE_WAIT_MS_MAX;
+        check_save(request);
+    } else {
+        request_answer(request);
+    }
+}
+
+void request_answer_about_groups(struct request *request, size_t bytes, request_step *build)
+{
+    /* The structs, and then their encoding. */
+    request_answer_large(request, NULL, 2 * MIN(bytes, BROKER_GROUP_ANSWER_BYTES_MAX), build);
+}
+
+bool request_has_overgrown(const struct request *request)
+{
+    return request->arena.bytes > BROKER_GROUP_ANSWER_BYTES_MAX;
+}
+
+size_t request_measure_members(struct request *request, const struct slice *ids, size_t count)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < count && bytes < BROKER_GROUP_ANSWER_BYTES_MAX; i++)
+        bytes += REQUEST_ITEM_BYTES + groups_measure(request->services->groups, ids[i]).members;
+    return bytes;
+}
+
 bool request_check_growth(struct request *request)
 {
-    if (request->arena.bytes <= BROKER_GROUP_ANSWER_BYTES_MAX)
+    if (!request_has_overgrown(request))
         return true;
     struct error err;
     error_set(&err, ERROR_TOO_LARGE, "an answer would pass the limit of %zu bytes",

@@ -4,8 +4,9 @@
 #include "group/groups.h"
 #include "protocol/kafka/request.h"
 
-/* No access is controlled yet, so a client that asks may read, delete and describe. */
-#define GROUP_OPERATIONS ((1 << 3) | (1 << 6) | (1 << 8))
+/* No access is controlled yet, so a client that asks may read, delete and describe a group, and
+ * describe and alter its configs. */
+#define GROUP_OPERATIONS ((1 << 3) | (1 << 6) | (1 << 8) | (1 << 10) | (1 << 11))
 
 int16_t kafka_code_of_outcome(enum group_outcome outcome);
 
@@ -14,6 +15,20 @@ struct group_wait *request_new_wait(struct request *request);
 
 /* Runs `next` once that wait is answered, or given up because the request is hurried. */
 void request_await(struct request *request, request_step *next);
+
+/* Answers once a restart would not undo what the answer says of the group. If the log fails or is
+ * slow it answers all the same, so that consumers can go on reading. */
+void request_answer_once_saved(struct request *request, struct slice group_id);
+
+/* As request_answer_large(), for `bytes` that the coordinator has measured. Groups may grow
+ * meanwhile, so `build` refuses what is left once request_has_overgrown(). */
+void request_answer_about_groups(struct request *request, size_t bytes, request_step *build);
+bool request_has_overgrown(const struct request *request);
+
+/* For request_answer_about_groups(): of describing these. */
+size_t request_measure_members(struct request *request, const struct slice *ids, size_t count);
+
+#define GROUP_OVERGROWN_TEXT SLICE_LITERAL("the answer is too large; ask about fewer groups")
 
 /* A small request can ask for the same large thing many times. Once its answer has grown past
  * BROKER_GROUP_ANSWER_BYTES_MAX this hangs up, and is false. */

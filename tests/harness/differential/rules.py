@@ -111,6 +111,12 @@ RULES = {
         "ListConfigResources.config_resources",
         lambda d: d.tarn == ABSENT and d.kafka.resource_type == 8,
     ),
+    "static-retry": Rule("ConsumerGroupHeartbeat.*", _kafka_said(111)),
+    "pattern-syntax": Rule("ConsumerGroupHeartbeat.*", _kafka_said(128)),
+    "prompt-patterns": Rule(
+        "ConsumerGroupHeartbeat.member_epoch ConsumerGroupHeartbeat.assignment.topic_partitions",
+        lambda d: d.kafka in (1, ABSENT),
+    ),
     "no-offsets-partition": Rule(
         "DescribeTransactions.transaction_states.topics",
         lambda d: d.tarn == ABSENT and d.kafka["topic"] == "__consumer_offsets",

@@ -82,6 +82,9 @@ static void beat(struct world *world, struct client *client, bool answer_is_lost
     } else if (!answer_is_lost) {
         lose_everything(client);
     }
+    /* The broker takes its word for what it has, so without an answer it must not take more. */
+    if (answer_is_lost)
+        copy_set(&client->told, client->working.items, client->working.count);
     arena_free(&arena);
 }
 
@@ -116,11 +119,13 @@ static void pass_time(struct world *world, int64_t elapsed_ms)
 static void create_topic(struct world *world, size_t index)
 {
     struct assigned_topic *topic = &world->topics[index];
+    map_remove(&world->catalog.by_id, MAP_KEY(topic->id));
     uint64_t id = random_next(&world->random);
     *topic = (struct assigned_topic){.name = slice_of_text(NAMES[index]),
                                      .partition_count =
                                          1 + (int32_t)random_below(&world->random, PARTITIONS_MAX)};
     memcpy(topic->id.bytes, &id, sizeof id);
+    map_put(&world->catalog.by_id, MAP_KEY(topic->id), topic);
     world->catalog.version++;
 }
 
@@ -164,7 +169,7 @@ static struct world *world_new(struct random *random, const char *assignor)
     struct world *world = mem_zeroed(1, sizeof *world);
     world->random.state = random_next(random);
     world->assignor = slice_of_text(assignor);
-    world->catalog = (struct assigned_catalog){world->topics, TOPICS, 0};
+    world->catalog = (struct assigned_catalog){.topics = world->topics, .count = TOPICS};
     for (size_t t = 0; t < TOPICS; t++)
         create_topic(world, t);
     for (size_t i = 0; i < CLIENTS; i++) {
@@ -179,6 +184,7 @@ static void world_free(struct world *world)
     for (size_t i = 0; i < CLIENTS; i++)
         lose_everything(&world->clients[i]);
     assigned_free(&world->group);
+    map_free(&world->catalog.by_id);
     free(world);
 }
 
@@ -244,6 +250,29 @@ static void a_newcomer_takes_its_share_and_nothing_else_moves(void **state)
     }
 }
 
+static enum group_outcome check_commit(const struct world *world, struct group_caller caller,
+                                       int32_t index)
+{
+    struct group_offset offset = {.partition = {world->topics[0].id, index}};
+    return assigned_check_commit(&world->group, caller, (struct group_offsets){&offset, 1});
+}
+
+static void an_earlier_epoch_may_commit_what_has_not_moved_since(void **state)
+{
+    struct random random = test_random();
+    struct world *world = world_new(&random, "uniform");
+    run_calmly(world, 1);
+    struct client *client = &world->clients[0];
+    struct group_caller caller = {slice_of_text(client->id), SLICE_NULL, client->epoch};
+    int32_t added = world->topics[0].partition_count++;
+    world->catalog.version++;
+    run_calmly(world, 1);
+    assert_int_equal(client->epoch, caller.generation + 1);
+    assert_int_equal(check_commit(world, caller, 0), GROUP_OK);
+    assert_int_equal(check_commit(world, caller, added), GROUP_STALE_EPOCH);
+    world_free(world);
+}
+
 static void a_member_that_does_not_let_go_is_dropped(void **state)
 {
     struct random random = test_random();
@@ -255,15 +284,15 @@ static void a_member_that_does_not_let_go_is_dropped(void **state)
         beat(world, &world->clients[1], false);
         beat(world, stuck, false);
         assert_int_equal(world->clients[1].told.count, 0);
-        assert_int_equal(assigned_check_commit(&world->group, caller), GROUP_OK);
+        assert_int_equal(check_commit(world, caller, 0), GROUP_OK);
         pass_time(world, SESSION_MS / 10);
     }
-    assert_int_equal(assigned_check_commit(&world->group, caller), GROUP_UNKNOWN_MEMBER);
+    assert_int_equal(check_commit(world, caller, 0), GROUP_UNKNOWN_MEMBER);
     beat(world, &world->clients[1], false);
     assert_int_equal(world->clients[1].told.count, stuck->working.count);
     caller = (struct group_caller){slice_of_text(world->clients[1].id), SLICE_NULL,
                                    world->clients[1].epoch - 1};
-    assert_int_equal(assigned_check_commit(&world->group, caller), GROUP_STALE_EPOCH);
+    assert_int_equal(check_commit(world, caller, 0), GROUP_STALE_EPOCH);
     world_free(world);
 }
 
@@ -272,6 +301,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_partition_has_two_workers_and_the_group_settles_fairly),
         cmocka_unit_test(a_newcomer_takes_its_share_and_nothing_else_moves),
+        cmocka_unit_test(an_earlier_epoch_may_commit_what_has_not_moved_since),
         cmocka_unit_test(a_member_that_does_not_let_go_is_dropped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

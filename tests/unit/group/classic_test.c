@@ -202,12 +202,19 @@ static void save_and_load(struct world *world)
     buf_free(&saved);
 }
 
+static void leave(struct world *world, struct client *client)
+{
+    struct group_caller caller = caller_of(client);
+    enum group_outcome outcome;
+    classic_leave(&world->group, (struct group_leavers){&caller, &outcome, 1}, world->now_ms);
+}
+
 static void disturb(struct world *world)
 {
     struct client *client = &world->clients[random_below(&world->random, CLIENTS)];
     switch (random_below(&world->random, 150)) {
     case 0:
-        classic_leave(&world->group, caller_of(client), world->now_ms);
+        leave(world, client);
         restart(world, client);
         break;
     case 1:

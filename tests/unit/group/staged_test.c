@@ -13,7 +13,7 @@ static struct group_wait *put(struct group_rig *rig, struct slice id, struct gro
     struct group_wait *wait = group_rig_new_wait(rig);
     struct group_offsets offsets = {&offset, 1};
     if (producer_id == PLAIN)
-        groups_commit(rig->groups, id, caller, offsets, -1, wait);
+        groups_commit(rig->groups, id, caller, offsets, GROUP_USUAL_TERMS, wait);
     else
         groups_stage(rig->groups, id, caller, producer_id, offsets, wait);
     return wait;
@@ -235,17 +235,15 @@ static void an_assigned_member_is_checked(void **state)
     assert_int_equal(stage_as(rig, SLICE_NULL, SLICE_NULL, -1), GROUP_OK);
 }
 
-#define TEST(name) cmocka_unit_test_setup_teardown(name, group_rig_set_up, group_rig_tear_down)
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(the_offset_that_was_written_last_wins_in_memory_and_on_disk),
-        TEST(an_end_that_fails_leaves_the_offsets_staged),
-        TEST(a_staged_offset_holds_off_expiry),
-        TEST(a_deleted_topic_takes_its_staged_offsets_along),
-        TEST(a_classic_member_is_checked_but_may_stage_in_a_rebalance),
-        TEST(an_assigned_member_is_checked),
+        GROUP_TEST(the_offset_that_was_written_last_wins_in_memory_and_on_disk),
+        GROUP_TEST(an_end_that_fails_leaves_the_offsets_staged),
+        GROUP_TEST(a_staged_offset_holds_off_expiry),
+        GROUP_TEST(a_deleted_topic_takes_its_staged_offsets_along),
+        GROUP_TEST(a_classic_member_is_checked_but_may_stage_in_a_rebalance),
+        GROUP_TEST(an_assigned_member_is_checked),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

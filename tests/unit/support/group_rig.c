@@ -1,8 +1,8 @@
 #include "support/group_rig.h"
 
 #include "base/pool.h"
-#include "group/staged.h"
 #include "meta/meta.h"
+#include "protocol/kafka/consumer_protocol.h"
 #include "store/store.h"
 #include "support/memory_fs.h"
 #include "topic/registry.h"
@@ -28,7 +28,7 @@ void group_rig_reopen(struct group_rig *rig)
         .clock = &rig->clock,
         .assigned_session_ms = 60000,
         .retention_ms = 7 * DAY_MS,
-        .subscribes = slice_equal,
+        .format = &CONSUMER_PROTOCOL,
     };
     assert_ok(groups_open(&options, &rig->groups, &err), &err);
 }
@@ -128,4 +128,24 @@ void group_rig_drain(struct group_rig *rig)
     topics_append(rig->topics, &barrier.append);
     while (!barrier.passed)
         sched_yield();
+}
+
+struct slice group_rig_subscription(struct group_rig *rig, const char *topic, uint32_t owned_bits)
+{
+    struct buf out = {0};
+    buf_put_be16(&out, 1);
+    buf_put_be32(&out, 1);
+    buf_put_be16(&out, (uint16_t)strlen(topic));
+    buf_put_text(&out, topic);
+    buf_put_be32(&out, UINT32_MAX);
+    buf_put_be32(&out, 1);
+    buf_put_be16(&out, (uint16_t)strlen(topic));
+    buf_put_text(&out, topic);
+    buf_put_be32(&out, (uint32_t)__builtin_popcount(owned_bits));
+    for (uint32_t index = 0; index < 32; index++)
+        if (owned_bits >> index & 1)
+            buf_put_be32(&out, index);
+    struct slice metadata = arena_copy(&rig->arena, buf_slice(&out));
+    buf_free(&out);
+    return metadata;
 }

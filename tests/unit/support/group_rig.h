@@ -30,6 +30,9 @@ struct group_rig {
 int group_rig_set_up(void **state);
 int group_rig_tear_down(void **state);
 
+#define GROUP_TEST(name) \
+    cmocka_unit_test_setup_teardown(name, group_rig_set_up, group_rig_tear_down)
+
 /* Closes the coordinator, and opens it again on what the log holds. */
 void group_rig_reopen(struct group_rig *rig);
 
@@ -43,3 +46,6 @@ enum group_outcome group_rig_await(struct group_rig *rig, struct group_wait *wai
 
 /* Returns once all that was queued is answered. */
 void group_rig_drain(struct group_rig *rig);
+
+/* A classic consumer's metadata, which names one topic and the partitions of it that it has. */
+struct slice group_rig_subscription(struct group_rig *rig, const char *topic, uint32_t owned_bits);
