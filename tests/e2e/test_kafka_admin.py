@@ -137,6 +137,24 @@ def test_topics_are_deleted_by_id_but_not_if_they_are_named_twice(server):
         assert gone.error_code == KafkaError.UNKNOWN_TOPIC_ID
 
 
+def test_the_requests_that_kafka_fails_to_answer_are_refused(server):
+    server.create_topic("t")
+    resource = {"resource_type": 2, "resource_name": "t", "configs": []}
+    unknown = {"configs": [{"name": "flush.ms", "config_operation": 4, "value": "1"}]}
+    with Wire(server) as wire:
+        twice = wire.call("AlterConfigs", 2, resources=[resource] * 2).responses
+        odd = wire.call("IncrementalAlterConfigs", 1, resources=[resource | unknown]).responses
+        assert [each.error_code for each in twice + odd] == [KafkaError.INVALID_REQUEST] * 3
+        assert wire.produce("t", None).error_code == KafkaError.INVALID_RECORD
+
+
+def test_deleting_an_unknown_config_is_refused_only_if_it_passes_for_tarns(server, admin):
+    server.create_topic("t")
+    result(alter(admin, "t", {"message.format.version": None}))
+    code, message = refusal(alter(admin, "t", {"tarn.table.colums": None}))
+    assert code == KafkaError.INVALID_CONFIG and 'did you mean "tarn.table.columns"' in message
+
+
 @pytest.mark.parametrize("protocol", ["classic", "consumer"])
 def test_a_running_group_is_given_added_partitions(tmp_path, protocol):
     with Server(tmp_path, QUICK) as server:

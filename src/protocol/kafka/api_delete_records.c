@@ -87,18 +87,34 @@ static struct partition_start cut(struct request *request, struct slice name,
     return out;
 }
 
+/* If a partition is named again, only the last offset counts: it may be the lower one. */
+static void cut_topic_of(struct request *request, const struct cut_topic *wanted,
+                         struct topic_starts *out)
+{
+    struct map last = {0};
+    struct cut_partition *items = wanted->partitions.items;
+    for (size_t i = 0; i < wanted->partitions.count; i++)
+        map_put(&last, MAP_KEY(items[i].partition_index), &items[i]);
+    out->name = wanted->name;
+    KAFKA_ARRAY_INIT(&out->partitions, &request->arena, last.count);
+    struct partition_start *next = out->partitions.items;
+    for (size_t i = 0; i < wanted->partitions.count; i++) {
+        if (map_get(&last, MAP_KEY(items[i].partition_index)) == &items[i])
+            *next++ = cut(request, wanted->name, &items[i]);
+    }
+    map_free(&last);
+}
+
 static void cut_all(struct request *request)
 {
     const struct delete_records_request *question = request->question;
     struct delete_records_response *answer = request->answer;
     KAFKA_ARRAY_INIT(&answer->topics, &request->arena, question->topics.count);
+    answer->topics.count = 0;
     for (size_t i = 0; i < question->topics.count; i++) {
         const struct cut_topic *wanted = &question->topics.items[i];
-        struct topic_starts *out = &answer->topics.items[i];
-        out->name = wanted->name;
-        KAFKA_ARRAY_INIT(&out->partitions, &request->arena, wanted->partitions.count);
-        for (size_t j = 0; j < wanted->partitions.count; j++)
-            out->partitions.items[j] = cut(request, wanted->name, &wanted->partitions.items[j]);
+        if (wanted->partitions.count > 0)
+            cut_topic_of(request, wanted, &answer->topics.items[answer->topics.count++]);
     }
 }
 

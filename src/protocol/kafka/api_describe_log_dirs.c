@@ -167,7 +167,8 @@ static void describe(struct request *request)
 
 static void serve(struct request *request)
 {
-    request_offload(request, request->services->slow_pool, describe, request_answer);
+    request_answer_for_all_topics(request, request->services->slow_pool,
+                                  2 * sizeof(struct sized_partition), describe);
 }
 
 const struct kafka_api API_DESCRIBE_LOG_DIRS = {

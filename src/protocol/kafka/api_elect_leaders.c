@@ -126,7 +126,7 @@ static void serve(struct request *request)
     if (!type_is_known(question) && (all || question->topic_partitions.count > 0))
         answer->error_code = KAFKA_INVALID_REQUEST;
     if (all && answer->error_code == KAFKA_NONE) {
-        request_answer_for_all_topics(request, 0, elect_all);
+        request_answer_for_all_topics(request, NULL, 0, elect_all);
         return;
     }
     size_t items = question->topic_partitions.count;

@@ -72,7 +72,7 @@ static void list_resources(struct request *request)
 
 static void serve(struct request *request)
 {
-    request_answer_for_all_topics(request, 0, list_resources);
+    request_answer_for_all_topics(request, NULL, 0, list_resources);
 }
 
 const struct kafka_api API_LIST_CONFIG_RESOURCES = {

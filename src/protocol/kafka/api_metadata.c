@@ -254,7 +254,7 @@ static void serve(struct request *request)
     const struct metadata_request *question = request->question;
     size_t count = question->topics.count;
     if (question->topics.items == NULL || (request->version == 0 && count == 0)) {
-        request_answer_for_all_topics(request, PARTITION_BYTES, describe_all);
+        request_answer_for_all_topics(request, NULL, PARTITION_BYTES, describe_all);
         return;
     }
     struct survey *survey = request->state = arena_alloc(&request->arena, 1, sizeof *survey);

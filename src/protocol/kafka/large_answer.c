@@ -98,13 +98,14 @@ static void measure_all_topics(struct request *request)
 static void answer_measured(struct request *request)
 {
     struct flight *flight = flight_of(request);
-    request_answer_large(request, NULL, flight->expected_bytes, flight->build);
+    request_answer_large(request, flight->build_pool, flight->expected_bytes, flight->build);
 }
 
-void request_answer_for_all_topics(struct request *request, size_t partition_bytes,
-                                   request_step *build)
+void request_answer_for_all_topics(struct request *request, struct pool *pool,
+                                   size_t partition_bytes, request_step *build)
 {
     flight_of(request)->partition_bytes = partition_bytes;
     flight_of(request)->build = build;
+    flight_of(request)->build_pool = pool;
     request_offload(request, request->services->quick_pool, measure_all_topics, answer_measured);
 }

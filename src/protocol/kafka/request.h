@@ -108,8 +108,8 @@ void request_answer_large(struct request *request, struct pool *pool, size_t byt
                           request_step *build);
 
 /* The same, for an item for every topic, and `partition_bytes` more for each partition. */
-void request_answer_for_all_topics(struct request *request, size_t partition_bytes,
-                                   request_step *build);
+void request_answer_for_all_topics(struct request *request, struct pool *pool,
+                                   size_t partition_bytes, request_step *build);
 
 /* Closes the connection in place of an answer, and logs why. */
 void request_hang_up(struct request *request, const struct error *cause);

@@ -3,6 +3,7 @@
 - An id that a broker makes up pairs with the other's when it is first seen. From then on each must
   stand wherever the other does. The values that mean "none" must match exactly.
 - Two readings of a clock are equal if both fall within the scenario.
+- The free space on a disk changes by itself, so any two amounts are equal.
 - Messages may be worded differently, but Tarn must give one where Kafka does.
 - The protocol gives no meaning to the order of an array, except for those in ORDERED.
 - Kafka is shared, so its LISTINGS also hold what other tests made. That is passed over.
@@ -106,6 +107,8 @@ class Comparison:
             return self.pair(KINDS[name], tarn, kafka)
         if name in MESSAGES:
             return bool(tarn) or not kafka
+        if name == "usable_bytes":
+            return (tarn > 0) == (kafka > 0)
         if "time" in name and type(tarn) is type(kafka) is int and tarn != kafka:
             return all(self.start_ms <= each <= time.time() * 1000 + 1 for each in (tarn, kafka))
         return tarn == kafka

@@ -74,15 +74,16 @@ CONFIGS = "DescribeConfigs.results.configs"
 
 RULES = {
     "fewer-apis": Rule("ApiVersions.api_keys", lambda d: d.tarn == ABSENT, always=True),
-    "older-versions": Rule("Produce CreateTopics", _is_retired),
+    "older-versions": Rule("Produce CreateTopics DescribeLogDirs", _is_retired),
     "older-minimum": Rule(
-        "ApiVersions.api_keys.min_version", lambda d: d.owners[-1][0].api_key == 19, always=True
+        "ApiVersions.api_keys.min_version",
+        lambda d: d.owners[-1][0].api_key in (19, 35),
+        always=True,
     ),
     "fewer-features": Rule("ApiVersions.*_features*", _is_a_missing_feature, always=True),
     "fixed-features": Rule("ApiVersions.supported_features*", _is_a_fixed_feature, always=True),
-    "named-cause": Rule("Metadata.* Produce.* IncrementalAlterConfigs.*", _kafka_said(-1)),
+    "named-cause": Rule("Metadata.* Produce.*", _kafka_said(-1)),
     "stricter-batches": Rule("Produce.responses.*", lambda d: d.owners[-1][1].error_code == 0),
-    "repeated-batch-time": Rule("Produce.*.log_append_time_ms", lambda d: d.tarn == -1),
     "internal-topics": Rule(
         "Metadata.topics.* CreateTopics.topics.*", lambda d: d.owners[1][0].name.startswith("__")
     ),
@@ -107,6 +108,7 @@ RULES = {
         "*AlterConfigs.responses.* DescribeConfigs.results.*",
         lambda d: _resource_type(d) != TOPIC and d.owners[1][0].error_code == 42,
     ),
+    "partition-size": Rule("DescribeLogDirs.*.partition_size", lambda d: d.tarn > 0),
     "no-logger": Rule(
         "ListConfigResources.config_resources",
         lambda d: d.tarn == ABSENT and d.kafka.resource_type == 8,

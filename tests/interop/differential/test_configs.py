@@ -115,11 +115,10 @@ def test_alter_configs(twin):
             [replacing(twin.name()), replacing(""), replacing("a b")],
             [replacing(twin.name(), ("flush.ms", "soon"))],
             [replacing(twin.name(), ("flush.ms", None))],
-            [replacing(name), replacing(name)],
             [replacing(name, ("flush.ms", "1"), ("flush.ms", "2"))],
             [replacing(name, ("flush.ms", None))],
             [replacing(name, ("flush.ms", "1"), ("no.such", "1"))],
-            [replacing(name, kind=0)],
+            [replacing(twin.name(), kind=kind) for kind in (0, 99)],
             [replacing(name, ("flush.ms", "1"))],
             [replacing(name)],
         ):
@@ -146,8 +145,6 @@ def test_incremental_alter_configs(twin):
             for validate_only in (True, False):
                 change(twin, version, *resources, validate_only=validate_only)
                 values_of(twin, name, ["segment.ms", "flush.ms", "cleanup.policy"])
-        unknown = changing(name, ("flush.ms", 4, "1"))
-        assert codes_in(change(twin, version, unknown, differs="named-cause")) == {42}
 
 
 def test_altering_other_resources(twin):

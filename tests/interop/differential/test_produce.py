@@ -143,9 +143,7 @@ def test_seeded_idempotent_producers(twin, rng):
             *history[-7:],
         ]
         epoch, sequence, count = sent = following if rng.random() < 0.6 else rng.choice(odd)
-        data = batch(
-            [b"%d" % step] * count, producer=(id, epoch, sequence), timestamps=[-1] * count
-        )
+        data = batch([b"%d" % step] * count, producer=(id, epoch, sequence))
         answer = twin.produce(topic, data, partition, rng.choice(twin.versions("Produce")))
         codes.add(answer.error_code)
         if answer.error_code == 0 and sent not in history:
@@ -157,20 +155,10 @@ def test_seeded_idempotent_producers(twin, rng):
     assert codes == {0, 45, 47}
 
 
-def test_the_time_in_the_answer_to_a_repeated_batch(twin):
-    """The other scenarios' repeated batches have no timestamps, so that this does not show."""
-    topic = twin.create_topic()
-    data = batch([b"x"], producer=(12345, 0, 0))
-    twin.produce(topic, data)
-    assert twin.produce(topic, data, differs="repeated-batch-time").base_offset == 0
-
-
 def test_sequences_wrap_around(twin):
     topic = twin.create_topic()
     producer = twin.call("InitProducerId", 4, transactional_id=None).producer_id
     twin.produce(topic, PLAIN)
     for sequence in (2**31 - 3, 2**31 - 1, 2**31 - 1, 0, 1):
-        twin.produce(
-            topic, batch([b"a", b"b"], producer=(producer, 0, sequence), timestamps=[-1, -1])
-        )
+        twin.produce(topic, batch([b"a", b"b"], producer=(producer, 0, sequence)))
     assert len(fetch_all(twin, topic)) == 8
