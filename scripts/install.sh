@@ -13,6 +13,7 @@ declare -A groups=(
     [kcat]="kcat:kcat"
     [serializers]="nodejs:node golang-go:go"
     [jvm]="openjdk-17-jdk-headless:javac maven:mvn"
+    [clients]="npm:npm python3-confluent-kafka"
     [format]="git:git clang-format-14:clang-format-14 golang-go:gofmt"
     [lint]="clang-tidy-14:clang-tidy-14 shellcheck:shellcheck nodejs:node"
 )

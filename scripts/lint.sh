@@ -51,7 +51,7 @@ else
     step shellcheck each '*.sh .ci/run' shellcheck
     step gofmt check_gofmt
     # That folder is a module whose imports need fetching, so its own test vets it.
-    step "go vet" each '*.go :!tests/interop/goclients' -n 1 go vet
+    step "go vet" each '*.go :!tests/interop/drivers/go' -n 1 go vet
     step node each '*.js *.mjs *.cjs' -n 1 node --check
     step clang-tidy check_tidy
 fi

@@ -30,7 +30,7 @@ ICEBERG = (
 )
 
 
-def _checked(command, **options):
+def checked(command, **options):
     if not shutil.which(command[0]):
         raise AssertionError(f"{command[0]} is missing; `make interop` installs it")
     done = subprocess.run(list(map(str, command)), capture_output=True, timeout=900, **options)
@@ -39,7 +39,7 @@ def _checked(command, **options):
     return done
 
 
-def _cached(key, make):
+def cached(key, make):
     """A folder that `make` filled, once for each key. It appears whole or not at all."""
     folder = CACHE / hashlib.sha256(repr(key).encode()).hexdigest()[:16]
     if not folder.exists():
@@ -71,9 +71,9 @@ def jars(artifacts):
     def resolve(folder):
         (folder / "pom.xml").write_text(_pom(artifacts))
         goal = f"{DEPENDENCY_PLUGIN}:build-classpath"
-        _checked(["mvn", "--batch-mode", "--quiet", goal, "-Dmdep.outputFile=jars"], cwd=folder)
+        checked(["mvn", "--batch-mode", "--quiet", goal, "-Dmdep.outputFile=jars"], cwd=folder)
 
-    return (_cached(tuple(artifacts), resolve) / "jars").read_text().split(os.pathsep)
+    return (cached(tuple(artifacts), resolve) / "jars").read_text().split(os.pathsep)
 
 
 def command(source, artifacts, *arguments):
@@ -84,9 +84,9 @@ def command(source, artifacts, *arguments):
     def compile_into(folder):
         # The two lints that are off are about the jars, which name things that they do not hold.
         lint = ["-Xlint:all,-classfile,-path", "-Werror", "-proc:none", "-encoding", "UTF-8"]
-        _checked(["javac", *lint, "-cp", class_path, "-d", folder, source])
+        checked(["javac", *lint, "-cp", class_path, "-d", folder, source])
 
-    classes = _cached((source.read_bytes(), class_path), compile_into)
+    classes = cached((source.read_bytes(), class_path), compile_into)
     quick_start = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
     class_path = f"{classes}{os.pathsep}{class_path}"
     java = ["java", *quick_start, "-Dfile.encoding=UTF-8", "-cp", class_path]
@@ -95,4 +95,4 @@ def command(source, artifacts, *arguments):
 
 def run(source, artifacts, *arguments, stdin=b""):
     """Runs a program, which must succeed. Output is bytes."""
-    return _checked(command(source, artifacts, *arguments), input=stdin)
+    return checked(command(source, artifacts, *arguments), input=stdin)

@@ -1,10 +1,11 @@
-module goclients
+module driver
 
 go 1.26.8
 
 require (
 	github.com/IBM/sarama v1.62.0
 	github.com/twmb/franz-go v1.22.3
+	github.com/twmb/franz-go/pkg/kadm v1.20.0
 )
 
 require (
