@@ -15,6 +15,7 @@ enum setting_id {
     SETTING_TABLE_RETENTION_MS,
     SETTING_WAL_CLASS,
     SETTING_MAX_MESSAGE_BYTES,
+    SETTING_RECORD_BYTES_MAX,
     SETTING_RETENTION_MS,
     SETTING_RETENTION_BYTES,
     SETTING_CLEANUP_POLICY,
@@ -30,7 +31,7 @@ enum setting_id {
 
 /* The ids from SETTING_COUNT on are the rest of Kafka's topic configs, which mean nothing here.
  * They are checked, stored and described like the others. */
-#define SETTING_KNOWN_COUNT (SETTING_COUNT + 26)
+#define SETTING_KNOWN_COUNT (SETTING_COUNT + 25)
 
 enum setting_type {
     SETTING_IS_TEXT,

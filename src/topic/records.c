@@ -50,6 +50,7 @@ bool topic_prepare_batch(struct topic *topic, int32_t partition, struct slice by
     struct batch_summary summary;
     struct batch_rules rules = rules_of(topic, &intake);
     if (!batch_validate(bytes, plain_bytes_max, &summary, err) ||
+        !batch_check_record_sizes(bytes, &summary, intake.record_bytes_max, err) ||
         !batch_check_rules(bytes, &summary, &rules, faults, err))
         return false;
     *out = (struct log_batch){

@@ -27,6 +27,7 @@ struct topics {
 /* What its settings ask of produced batches. */
 struct topic_intake {
     size_t batch_bytes_max;
+    size_t record_bytes_max; /* decompressed */
     bool needs_keys;
     bool takes_append_time;
     int64_t before_ms_max;

@@ -80,6 +80,7 @@ void topic_set_settings(struct topic *topic, struct settings *settings)
 {
     struct topic_intake intake = {
         .batch_bytes_max = (size_t)settings_number(settings, SETTING_MAX_MESSAGE_BYTES),
+        .record_bytes_max = (size_t)settings_number(settings, SETTING_RECORD_BYTES_MAX),
         .needs_keys = retention_of(settings).compacts,
         .takes_append_time =
             strcmp(settings_text(settings, SETTING_TIMESTAMP_TYPE), "LogAppendTime") == 0,

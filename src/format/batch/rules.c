@@ -60,3 +60,23 @@ bool batch_check_rules(struct slice bytes, const struct batch_summary *summary,
     batch_reader_free(&reader);
     return ok && worst == ERROR_NONE;
 }
+
+bool batch_check_record_sizes(struct slice bytes, const struct batch_summary *summary,
+                              size_t bytes_max, struct error *err)
+{
+    if (summary->plain_size <= bytes_max || !batch_is_compressed(bytes))
+        return true;
+    struct batch_reader reader = {0};
+    bool ok = batch_reader_open_checked(&reader, bytes, err);
+    for (uint32_t index = 0; ok && index < summary->record_count; index++) {
+        size_t size = reader_slice(&reader.rest, (size_t)reader_zigzag(&reader.rest)).size;
+        ok = size <= bytes_max;
+        if (!ok) {
+            error_set(err, ERROR_INVALID, "record %" PRIu32 " decompresses to %zu bytes, over %zu",
+                      index, size, bytes_max);
+            error_hint(err, "raise the topic's max.decompressed.message.bytes");
+        }
+    }
+    batch_reader_free(&reader);
+    return ok;
+}

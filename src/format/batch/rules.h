@@ -26,3 +26,8 @@ struct batch_faults {
 MUST_USE bool batch_check_rules(struct slice bytes, const struct batch_summary *summary,
                                 const struct batch_rules *rules, struct batch_faults *faults,
                                 struct error *err);
+
+/* For a batch that batch_validate() took. ERROR_INVALID if it is compressed, and one of its records
+ * has more than `bytes_max` after its length. */
+MUST_USE bool batch_check_record_sizes(struct slice bytes, const struct batch_summary *summary,
+                                       size_t bytes_max, struct error *err);

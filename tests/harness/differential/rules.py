@@ -98,7 +98,6 @@ RULES = {
     "own-defaults": Rule(
         f"*.configs.config_source {CONFIGS}.synonyms*", _is_of_a_default, always=True
     ),
-    "decompressed-limit": Rule("IncrementalAlterConfigs.responses.*", _kafka_said(0)),
     "tidy-lists": Rule(f"{CONFIGS}.value {CONFIGS}.synonyms.value"),
     "server-configs": Rule(
         f"{CONFIGS} {CONFIGS}.read_only {CONFIGS}.config_source {CONFIGS}.synonyms*",

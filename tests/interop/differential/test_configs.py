@@ -8,7 +8,7 @@ EVERYTHING = {"include_synonyms": True, "include_documentation": True}
 
 VALUES = [
     *map(str, (-(2**63), -131073, -131072, -3, -2, -1, 0, 1, 3, 4, 9, 10, 17, 18, 22, 23)),
-    *map(str, (2**20 - 1, 2**20, 2**31 - 10, 2**31 - 1, 2**31, 2**63 - 1, 2**63)),
+    *map(str, (2**20 - 1, 2**20, 2**31 - 9, 2**31 - 8, 2**31 - 1, 2**31, 2**63 - 1, 2**63)),
     *("", " ", " 7 ", "+7", "007", "-0", "7.0", "0x7", "soon", "true", " FALSE ", "yes"),
     *("0.25", ".5", "1e-1", "0.001", "0.00099", "1e-7", "1.5", "-0.1"),
     *("delete", "compact", " compact , delete", "delete,delete", "compact,", ",", "Compact"),
@@ -82,17 +82,11 @@ def test_describe_other_resources(twin):
 
 def test_every_config_takes_the_values_that_it_takes_in_kafka(twin):
     keys = kafkas_keys(twin, twin.create_topic().name)
-    keys.remove("max.decompressed.message.bytes")
     names = {key: twin.create_topic().name for key in keys}
     for value in VALUES:
         change(twin, 1, *(changing(names[key], (key, SET, value)) for key in keys))
         describe(twin, 4, *(asked(TOPIC, names[key], [key]) for key in keys), **EVERYTHING)
         change(twin, 1, *(changing(names[key], (key, DELETE, None)) for key in keys))
-
-
-def test_a_limit_on_decompressed_records(twin):
-    resource = changing(twin.create_topic().name, ("max.decompressed.message.bytes", SET, "1000"))
-    assert codes_in(change(twin, 1, resource, differs="decompressed-limit")) == {40}
 
 
 def test_configs_that_contradict_each_other(twin):

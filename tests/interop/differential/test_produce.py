@@ -98,6 +98,14 @@ def test_bad_records(twin, fault):
         assert twin.produce(topic, PLAIN).base_offset == 0
 
 
+def test_the_limit_on_a_decompressed_record(twin):
+    topic = twin.create_topic(configs={"max.decompressed.message.bytes": 1000})
+    for codec in (0, GZIP, SNAPPY, LZ4, ZSTD):
+        batches = [batch([bytes(900), bytes(size)], codec) for size in range(990, 1001)]
+        codes = {twin.produce(topic, each).error_code for each in batches}
+        assert codes == ({0, 87} if codec else {0})
+
+
 def test_a_batch_that_names_a_leader_epoch(twin):
     topic = twin.create_topic()
     twin.produce(topic, PLAIN[:12] + int32(5) + PLAIN[16:])
