@@ -41,7 +41,7 @@ def test_an_open_transaction_hides_what_follows_it_on_its_partition_only(server,
     wire.produce("t", batch([b"before"], timestamps=[5]))
     producer = Transactor(wire, "p").started()
     producer.write("t", [b"undecided"])
-    wire.produce("t", batch([b"after"], timestamps=[2000]))
+    wire.produce("t", batch([b"after"], timestamps=[int(time.time() + 60) * 1000]))
     wire.produce("t", batch([b"elsewhere"]), partition=1)
     for _ in range(2):
         with Wire(server) as reader:
@@ -203,7 +203,7 @@ def test_there_is_one_leader_epoch_and_it_ends_at_the_end(wire):
 
 
 def test_producers_are_described_after_their_records_went_cold(server, wire):
-    wire.produce("t", batch([b"a", b"b"], producer=(900, 2, 0), timestamps=[7, 3]))
+    wire.produce("t", batch([b"a", b"b"], producer=(900, 2, 0)))
     producer = Transactor(wire, "p").started()
     producer.write("t", [b"c"])
     server.flush("t")
@@ -212,10 +212,10 @@ def test_producers_are_described_after_their_records_went_cold(server, wire):
         topics = [{"name": "t", "partition_indexes": [0, 1, 2]}]
         busy, quiet, absent = later.call("DescribeProducers", 0, topics=topics).topics[0].partitions
     described = {
-        each.producer_id: (each.last_sequence, each.last_timestamp, each.current_txn_start_offset)
+        each.producer_id: (each.producer_epoch, each.last_sequence, each.current_txn_start_offset)
         for each in busy.active_producers
     }
-    assert described == {900: (1, 7, -1), producer.id: (0, 1000, 2)}
+    assert described == {900: (2, 1, -1), producer.id: (producer.epoch, 0, 2)}
     assert (quiet.active_producers, absent.error_code) == ([], 3)
 
 

@@ -131,6 +131,7 @@ RULES = {
         "DescribeTransactions.transaction_states.*",
         lambda d: [each.transaction_state for each in d.owners[1]] == ["Ongoing", "CompleteAbort"],
     ),
+    "stable-below-start": Rule("ListOffsets.topics.partitions.offset", lambda d: d.tarn > d.kafka),
     "bad-isolation": Rule("Fetch ListOffsets", lambda d: d.tarn == CLOSED),
     "repeated-partition": Rule("Fetch.responses.partitions* DescribeProducers.topics.partitions.*"),
     "aborted-list": Rule(

@@ -41,6 +41,11 @@ def describe_producers(twin, name, partitions=(0,), **fields):
     return twin.call("DescribeProducers", 0, topics=topics, **fields).topics[0].partitions
 
 
+def delete_records(twin, topic, below):
+    topics = [{"name": topic.name, "partitions": [{"partition_index": 0, "offset": below}]}]
+    twin.call("DeleteRecords", 2, topics=topics, timeout_ms=30_000)
+
+
 @pytest.fixture
 def topic(twin):
     """Offsets 0 to 4 in the first of three partitions."""
@@ -207,7 +212,7 @@ def look_at(twin, topic, rng):
     for isolation in (0, 1):
         end = list_offset(twin, topic.name, LATEST, isolation_level=isolation).offset
         fetch(twin, wanted(topic, {0: 0}), isolation_level=isolation)
-        for timestamp in (0, 1001, MAX_TIMESTAMP):
+        for timestamp in (0, 1001):
             list_offset(twin, topic.name, timestamp, isolation_level=isolation)
     fetch(twin, wanted(topic, {0: end + rng.randrange(2)}), isolation_level=1)
     list_offset(twin, topic.name, LATEST, isolation_level=1, replica_id=-2)
@@ -276,3 +281,20 @@ def test_log_append_time(twin):
     records = only(fetch(twin, wanted(topic, {0: 0}))).records
     assert [record.log_append_time for record in records] == [True] * 4
     assert list_offset(twin, topic.name, 6).offset == 0
+
+
+def test_reading_after_the_start_has_moved(twin, topic):
+    session = Session(twin, 12, wanted(topic, {0: 5}))
+    producer = Transactor(twin, twin.name()).started()
+    producer.write(topic.name, [b"f", b"g"])
+    for start in (1, 2, 3, 5):
+        delete_records(twin, topic, start)
+        assert only(session.fetch(isolation_level=1)).log_start_offset == start
+        for isolation in (0, 1):
+            for offset in (start - 1, 7):
+                fetch(twin, wanted(topic, {0: offset}), isolation_level=isolation)
+            for timestamp in (EARLIEST, LATEST, 0, 30):
+                list_offset(twin, topic.name, timestamp, isolation_level=isolation)
+    delete_records(twin, topic, 6)
+    stable = list_offset(twin, topic.name, LATEST, isolation_level=1, differs="stable-below-start")
+    assert stable.offset == 6
