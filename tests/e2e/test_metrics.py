@@ -9,6 +9,8 @@ from harness import ROOT
 from harness.groups import commit
 from harness.kafka import Record, produce
 from harness.tables import cold_files
+from harness.transactions import Transactor
+from harness.waiting import wait_until
 from harness.wire import Wire
 
 ODD_GROUP = 'a "b"} 1\nforged{\\'
@@ -43,3 +45,23 @@ def test_metrics_follow_requests_tiering_and_lag_and_are_all_in_the_manual(serve
 
     manual = (ROOT / "docs" / "commands.md").read_text().split("## Metrics")[1]
     assert set(re.findall(r"`(tarn_\w+)`", manual)) == {name for name, *_ in found}
+
+
+def test_metrics_count_transactions_by_how_they_end(server):
+    server.create_topic("t")
+    with Wire(server) as wire:
+        slow = Transactor(wire, "slow", bumps=True, timeout_ms=1).started()
+        slow.write("t", [b"x"])
+        producer = Transactor(wire, "p").started()
+        for commits in (True, True, False):
+            producer.write("t", [b"x"])
+            assert producer.end(commits) == 0
+        producer.write("t", [b"x"])
+        producer.started().write("t", [b"x"])
+        wait_until(lambda: slow.state() == "CompleteAbort", "the slow one times out")
+    found = scrape(server)
+    ended = {key[1]: n for key, n in found.items() if key[0] == "tarn_transactions_ended_total"}
+    assert ended == {"committed": 2, "aborted": 1, "fenced": 1, "timed_out": 1}
+    assert (found["tarn_transactional_ids",], found["tarn_transactions_open",]) == (2, 1)
+    assert found["tarn_transaction_held_bytes",] > 0
+    wait_until(lambda: scrape(server)["tarn_transaction_oldest_open_seconds",], "it is a second old")

@@ -16,6 +16,7 @@ from harness.wire import batch, fetch_fields
 
 both_protocols = pytest.mark.parametrize("bumps", [False, True], ids=["old", "bumping"])
 
+LAST_EPOCH = 32766
 ACTIONS = {"add": 6, "produce": 6, "stage": 3, "end": 5, "init": 1, "restart": 1}
 
 
@@ -316,3 +317,27 @@ def test_seeded_requests_through_restarts(twin, rng, bumps):
     for producer in producers:
         producer.init()
     assert all(each.records for each in read(twin, topic, range(2)))
+
+
+def test_running_out_of_epochs(twin):
+    topic, producer = twin.create_topic(), start(twin, bumps=True)
+    fields = {"transactional_id": producer.name, "transaction_timeout_ms": producer.timeout_ms}
+    for _ in range(LAST_EPOCH // 127):  # which divides it
+        for connection in (twin.tarn, twin.kafka):
+            for _ in range(127):
+                connection.send("InitProducerId", 5, fields)
+        for connection in (twin.tarn, twin.kafka):
+            assert not any([connection.receive().error_code for _ in range(127)])
+    producer.epoch = LAST_EPOCH
+    producer.write(topic.name, [b"last"])
+    old = producer.twin()
+    assert producer.end(True) == 0
+    assert (producer.id != old.id, producer.epoch) == (True, 0)
+    assert old.twin().end(True) == 0
+    assert old.twin().end(False) == INVALID_TXN_STATE
+    assert old.produce(topic.name, [b"late"]).error_code != 0
+    assert old.init(recovering=True) == 0
+    assert old.who() == producer.who()
+    producer.write(topic.name, [b"first"])
+    assert producer.end(True) == 0
+    read(twin, topic)
