@@ -79,7 +79,7 @@ static void run_cancel(struct transaction *transaction, struct transaction_call 
 
 static void run_verify(struct transaction *transaction, struct transaction_call *call)
 {
-    enum transaction_outcome outcome = transaction_check(&transaction->state, call->producer);
+    enum transaction_outcome outcome = transaction_check_write(&transaction->state, call->producer);
     for (size_t i = 0; i < call->member_count; i++)
         if (!transaction_has_member(transaction, &call->members[i]))
             call->members[i].outcome = TRANSACTION_NOT_ADDED;
@@ -120,7 +120,7 @@ void transaction_adopt(struct transaction *transaction, struct transaction_membe
 static enum transaction_outcome check_add(const struct transaction *transaction,
                                           const struct transaction_call *call)
 {
-    enum transaction_outcome outcome = transaction_check(&transaction->state, call->producer);
+    enum transaction_outcome outcome = transaction_check_write(&transaction->state, call->producer);
     if (outcome == TRANSACTION_OK && !transaction_has_room(transaction, call))
         return TRANSACTION_FULL;
     return outcome;

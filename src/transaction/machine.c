@@ -68,6 +68,12 @@ enum transaction_outcome transaction_check(const struct transaction_state *state
     return caller.epoch == state->producer.epoch ? TRANSACTION_OK : TRANSACTION_FENCED;
 }
 
+enum transaction_outcome transaction_check_write(const struct transaction_state *state,
+                                                 struct transaction_producer caller)
+{
+    return is_previous(state, caller) ? TRANSACTION_FENCED : transaction_check(state, caller);
+}
+
 struct transaction_state transaction_extend(const struct transaction_state *state, int64_t now_ms)
 {
     struct transaction_state next = *state;

@@ -77,9 +77,14 @@ struct transaction_step transaction_init(const struct transaction_state *state,
                                          struct transaction_producer known, int32_t timeout_ms,
                                          struct transaction_moment moment);
 
-/* Whether `caller` may add to the transaction, or write in it. */
+/* Whether `caller` is the current producer. */
 enum transaction_outcome transaction_check(const struct transaction_state *state,
                                            struct transaction_producer caller);
+
+/* The same, but a write under the id that has just run out of epochs is fenced, as by its marker.
+ */
+enum transaction_outcome transaction_check_write(const struct transaction_state *state,
+                                                 struct transaction_producer caller);
 
 /* The state once something is added. */
 struct transaction_state transaction_extend(const struct transaction_state *state, int64_t now_ms);

@@ -211,11 +211,21 @@ bool transactions_describe(struct transactions *transactions, struct slice id, s
     return found;
 }
 
+size_t transactions_member_count(struct transactions *transactions, struct slice id)
+{
+    pthread_mutex_lock(&transactions->lock);
+    const struct transaction *transaction = map_get(&transactions->by_id, id);
+    size_t count = transaction ? transaction->members.count : 0;
+    pthread_mutex_unlock(&transactions->lock);
+    return count;
+}
+
 void transactions_report(struct transactions *transactions, struct transactions_report *out)
 {
     int64_t now_ms = transactions_now_ms(transactions);
     pthread_mutex_lock(&transactions->lock);
     *out = (struct transactions_report){.id_count = transactions->by_id.count,
+                                        .id_bytes = transactions->id_bytes,
                                         .open_count = transactions->open.count};
     memcpy(out->ended, transactions->ended, sizeof out->ended);
     size_t cursor = 0;

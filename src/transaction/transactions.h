@@ -104,6 +104,9 @@ struct transaction_summary *transactions_list(struct transactions *transactions,
 bool transactions_describe(struct transactions *transactions, struct slice id, struct arena *arena,
                            struct transaction_summary *out);
 
+/* Of its open transaction; 0 if there is none. */
+size_t transactions_member_count(struct transactions *transactions, struct slice id);
+
 enum transaction_fate {
     TRANSACTION_FATE_COMMITTED,
     TRANSACTION_FATE_ABORTED, /* by its producer */
@@ -114,6 +117,7 @@ enum transaction_fate {
 
 struct transactions_report {
     size_t id_count;
+    size_t id_bytes; /* as their limit counts them */
     size_t open_count;
     int64_t oldest_open_ms;                 /* its age, or 0 */
     uint64_t ended[TRANSACTION_FATE_COUNT]; /* since the start */

@@ -64,4 +64,6 @@ def test_metrics_count_transactions_by_how_they_end(server):
     assert ended == {"committed": 2, "aborted": 1, "fenced": 1, "timed_out": 1}
     assert (found["tarn_transactional_ids",], found["tarn_transactions_open",]) == (2, 1)
     assert found["tarn_transaction_held_bytes",] > 0
-    wait_until(lambda: scrape(server)["tarn_transaction_oldest_open_seconds",], "it is a second old")
+    wait_until(
+        lambda: scrape(server)["tarn_transaction_oldest_open_seconds",], "it is a second old"
+    )

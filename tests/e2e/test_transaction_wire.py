@@ -225,6 +225,18 @@ def test_a_pattern_that_takes_too_much_work_is_refused(wire):
         assert wire.call("ListTransactions", 2, transactional_id_pattern=pattern).error_code == 128
 
 
+def test_a_small_question_cannot_ask_for_a_huge_answer(server, wire):
+    server.create_topic("wide", partitions=5000)
+    producer = Transactor(wire, "p").started()
+    assert set(producer.add("wide", range(5000))) == {0}
+    answer = wire.call("DescribeTransactions", 0, transactional_ids=["p"] * 10)
+    assert [len(each.topics[0].partitions) for each in answer.transaction_states] == [5000] * 10
+    with pytest.raises(ConnectionResetError):
+        wire.call("DescribeTransactions", 0, transactional_ids=["p"] * 20_000)
+    assert "DescribeTransactions request would take more than" in server.log()
+    assert producer.end(True) == 0
+
+
 def test_an_open_transaction_holds_back_neither_other_partitions_nor_the_wal(tmp_path):
     config = {"wal.segment.bytes": "64K", "wal.max.bytes": "256K", "hot.max.bytes": "1M"}
     with Server(tmp_path, config) as server, Wire(server) as connection:

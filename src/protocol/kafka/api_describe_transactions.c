@@ -1,8 +1,12 @@
 /* DescribeTransactions. */
 #include "protocol/kafka/apis.h"
+#include "protocol/kafka/broker.h"
 #include "protocol/kafka/describe.h"
 #include "protocol/kafka/group_request.h"
 #include "protocol/kafka/transaction_request.h"
+
+/* What describing one partition takes, about. */
+#define PARTITION_BYTES 64
 
 struct describe_transactions_request {
     KAFKA_ARRAY(struct slice) transactional_ids;
@@ -80,6 +84,11 @@ static void describe(struct request *request, struct slice id, struct described_
 {
     struct transaction_summary summary;
     out->transactional_id = id;
+    if (request->arena.bytes >
+        BROKER_ANSWER_BYTES_MAX) { /* they have grown since they were measured */
+        out->error_code = KAFKA_COORDINATOR_NOT_AVAILABLE;
+        return;
+    }
     if (!transactions_describe(request->services->transactions, id, &request->arena, &summary)) {
         out->error_code = id.size > 0 ? KAFKA_TRANSACTIONAL_ID_NOT_FOUND : KAFKA_INVALID_REQUEST;
         return;
@@ -92,19 +101,26 @@ static void describe(struct request *request, struct slice id, struct described_
     list_topics(request, &summary, out);
 }
 
-static void serve(struct request *request)
+static void describe_all(struct request *request)
 {
     const struct describe_transactions_request *question = request->question;
     struct describe_transactions_response *answer = request->answer;
     KAFKA_ARRAY_INIT(&answer->transaction_states, &request->arena,
                      question->transactional_ids.count);
-    for (size_t i = 0; i < answer->transaction_states.count; i++) {
-        if (!request_check_growth(request))
-            return;
+    for (size_t i = 0; i < answer->transaction_states.count; i++)
         describe(request, question->transactional_ids.items[i],
                  &answer->transaction_states.items[i]);
-    }
-    request_answer(request);
+}
+
+static void serve(struct request *request)
+{
+    const struct describe_transactions_request *question = request->question;
+    size_t bytes = question->transactional_ids.count * REQUEST_ITEM_BYTES;
+    for (size_t i = 0; i < question->transactional_ids.count && bytes <= BROKER_ANSWER_BYTES_MAX;
+         i++)
+        bytes += PARTITION_BYTES * transactions_member_count(request->services->transactions,
+                                                             question->transactional_ids.items[i]);
+    request_answer_large(request, NULL, bytes, describe_all);
 }
 
 const struct kafka_api API_DESCRIBE_TRANSACTIONS = {

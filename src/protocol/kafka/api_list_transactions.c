@@ -170,7 +170,9 @@ static void list(struct request *request)
 
 static void serve(struct request *request)
 {
-    request_offload(request, request->services->slow_pool, list, request_answer);
+    struct transactions_report report;
+    transactions_report(request->services->transactions, &report);
+    request_answer_large(request, request->services->slow_pool, report.id_bytes, list);
 }
 
 const struct kafka_api API_LIST_TRANSACTIONS = {

@@ -335,7 +335,7 @@ def test_running_out_of_epochs(twin):
     assert (producer.id != old.id, producer.epoch) == (True, 0)
     assert old.twin().end(True) == 0
     assert old.twin().end(False) == INVALID_TXN_STATE
-    assert old.produce(topic.name, [b"late"]).error_code != 0
+    assert old.produce(topic.name, [b"late"]).error_code == INVALID_PRODUCER_EPOCH
     assert old.init(recovering=True) == 0
     assert old.who() == producer.who()
     producer.write(topic.name, [b"first"])

@@ -282,6 +282,7 @@ static void the_last_epoch_ends_with_a_new_producer_id(void **state)
 
     reopen(rig);
     rig->producer = last;
+    assert_int_equal(await(rig, begin_with(rig, TRANSACTION_ENLIST)), TRANSACTION_FENCED);
     assert_int_equal(await(rig, begin_end(rig, true)), TRANSACTION_OK);
     assert_true(rig->producer.id == new_id && rig->producer.epoch == 0);
 }
