@@ -270,8 +270,7 @@ static void refuse_in_transaction(struct produce *produce, struct produced_parti
         [TRANSACTION_INVALID] = "the transactional id is empty",
         [TRANSACTION_UNKNOWN_PRODUCER] =
             "the transactional id has expired, or is another producer's",
-        [TRANSACTION_FENCED] = "the transaction has ended or timed out, or a newer producer has "
-                               "its transactional id",
+        [TRANSACTION_FENCED] = "the transaction has ended or timed out, or has a newer producer",
         [TRANSACTION_NOT_ADDED] = "the partition was not added to the transaction",
         [TRANSACTION_FULL] = "this transaction, or all together, would have too many partitions",
     };
