@@ -293,12 +293,13 @@ MUST_USE bool log_reclaim(struct log *log, struct error *err);
 MUST_USE bool log_measure_room(struct log *log, uint64_t *bytes, struct error *err);
 
 struct log_status {
-    uint64_t hot_bytes;  /* as stored, in the WAL and in log files */
-    uint64_t held_bytes; /* the part of them that waits for transactions to end */
-    uint64_t wal_bytes;  /* on disk, spare segments included */
-    bool wants_tiering;  /* space is short, so tier whatever is hot, due or not */
-    bool throttling;     /* appends are waiting for that */
-    struct error fault;  /* why appends fail just now; ERROR_NONE if they do not */
+    uint64_t hot_bytes;    /* as stored, in the WAL and in log files */
+    uint64_t held_bytes;   /* the part of them that waits for transactions to end */
+    uint64_t wal_bytes;    /* on disk, spare segments included */
+    size_t producer_count; /* once for each partition */
+    bool wants_tiering;    /* space is short, so tier whatever is hot, due or not */
+    bool throttling;       /* appends are waiting for that */
+    struct error fault;    /* why appends fail just now; ERROR_NONE if they do not */
 };
 
 void log_status(struct log *log, struct log_status *out);

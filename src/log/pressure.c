@@ -86,6 +86,7 @@ void log_status(struct log *log, struct log_status *out)
         .hot_bytes = log->hot.stable.bytes + log->hot.held.bytes,
         .held_bytes = log->hot.held.bytes,
         .wal_bytes = usage.segment_bytes + usage.spare_bytes,
+        .producer_count = log->producers.by_key.count,
         .wants_tiering = log_wants_tiering(log),
         .throttling = log->throttling,
         .fault = log->fault,

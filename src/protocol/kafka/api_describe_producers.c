@@ -170,7 +170,12 @@ static void serve(struct request *request)
         count += question->topics.items[i].partition_indexes.count;
     struct error err;
     if (count <= BROKER_PRODUCER_PARTITIONS_MAX) {
-        request_offload(request, request->services->slow_pool, describe, request_answer);
+        struct topics_report report;
+        topics_report(request->services->topics, &report);
+        /* Each producer may be there three times: as collected, as answered and as encoded. */
+        size_t bytes = count * REQUEST_ITEM_BYTES +
+                       report.log.producer_count * 3 * sizeof(struct active_producer);
+        request_answer_large(request, request->services->slow_pool, bytes, describe);
         return;
     }
     error_set(&err, ERROR_TOO_LARGE, "DescribeProducers names %zu partitions, and the limit is %d",

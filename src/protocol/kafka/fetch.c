@@ -12,6 +12,11 @@
 /* How often a fetch looks whether other answers have given memory back. */
 #define MEMORY_POLL_MS 20
 
+/* A session may have this many partitions however short memory is, and more while each can have
+ * about this much to be fetched with. */
+#define SESSION_PARTITIONS_MIN 1000
+#define PARTITION_BYTES 320
+
 struct watcher {
     struct topic_watch watch;
     struct topic *topic;
@@ -60,7 +65,8 @@ static enum log_isolation isolation_of(const struct request *request)
 
 static struct fetch_call call_of(const struct request *request)
 {
-    return (struct fetch_call){request->question, request->version >= 13, request_now_ms(request)};
+    return (struct fetch_call){request->question, request->version >= 13, request_now_ms(request),
+                               SESSION_PARTITIONS_MIN + memory_left(request) / PARTITION_BYTES};
 }
 
 /* To no records and no offsets. */

@@ -222,17 +222,23 @@ static struct fetch_plan plan_of_request(const struct fetch_request *question)
     return plan;
 }
 
-/* A copy, since the session may change or go while the request waits. */
-static struct fetch_plan plan_of_session(const struct fetch_session *session, struct arena *arena)
+static size_t count_partitions(const struct fetch_session *session)
 {
     size_t count = 0;
     size_t cursor = 0;
     for (const struct followed_topic *topic; (topic = map_next(&session->topics, &cursor));)
         count += topic->partitions.count;
+    return count;
+}
+
+/* A copy, since the session may change or go while the request waits. */
+static struct fetch_plan plan_of_session(const struct fetch_session *session, struct arena *arena)
+{
+    size_t count = count_partitions(session);
     struct fetch_topic *out = arena_alloc(arena, session->topics.count, sizeof *out);
     uint64_t *turn = arena_alloc(arena, count, sizeof *turn);
     struct fetch_plan plan = {out, session->topics.count, count, turn};
-    cursor = 0;
+    size_t cursor = 0;
     for (const struct followed_topic *topic; (topic = map_next(&session->topics, &cursor)); out++) {
         out->topic = arena_copy(arena, slice_of(topic->name, topic->name_size));
         out->topic_id = topic->id;
@@ -273,6 +279,10 @@ int16_t fetch_sessions_begin(struct fetch_sessions *sessions, struct fetch_call 
     if (session->topics.count == 0) {
         drop(sessions, session);
         return KAFKA_NONE;
+    }
+    if (count_partitions(session) > call.partitions_max) {
+        drop(sessions, session);
+        return KAFKA_FETCH_SESSION_ID_NOT_FOUND;
     }
     if (!keep(sessions, session, call.now_ms))
         return KAFKA_FETCH_SESSION_ID_NOT_FOUND;

@@ -21,6 +21,9 @@ struct fetch_call {
     const struct fetch_request *question;
     bool by_id; /* the request's version names topics by id */
     int64_t now_ms;
+
+    /* A small request can stand for very many partitions. Past this many, its session ends. */
+    size_t partitions_max;
 };
 
 /* All the partitions that a request is about. */

@@ -7,6 +7,7 @@ struct client {
     int32_t id;
     int32_t epoch;
     int32_t partition_count; /* that it follows */
+    size_t partitions_max;   /* that there is memory for; 0 for any number */
 };
 
 struct exchange {
@@ -27,7 +28,8 @@ static int16_t begin(struct fetch_sessions *sessions, struct client *client, int
         out->topic.partitions.items[i].partition = client->partition_count++;
     out->question = (struct fetch_request){
         .session_id = client->id, .session_epoch = client->epoch++, .topics = {&out->topic, 1}};
-    out->call = (struct fetch_call){&out->question, false, now_ms};
+    out->call = (struct fetch_call){&out->question, false, now_ms,
+                                    client->partitions_max ? client->partitions_max : SIZE_MAX};
     return fetch_sessions_begin(sessions, out->call, &out->arena, &out->plan);
 }
 
@@ -96,6 +98,17 @@ static void a_session_that_outgrows_the_memory_goes_and_frees_it(void **state)
     fetch_sessions_close(sessions);
 }
 
+static void a_session_ends_when_there_is_no_memory_to_answer_it(void **state)
+{
+    struct fetch_sessions *sessions = fetch_sessions_open();
+    struct client client = new_client(sessions, 5, 0);
+    client.partitions_max = 5;
+    assert_int_equal(fetch(sessions, &client, 0, 0), KAFKA_NONE);
+    client.partitions_max = 4;
+    assert_int_equal(fetch(sessions, &client, 0, 0), KAFKA_FETCH_SESSION_ID_NOT_FOUND);
+    fetch_sessions_close(sessions);
+}
+
 static void a_waiting_request_outlives_changes_to_its_session(void **state)
 {
     struct fetch_sessions *sessions = fetch_sessions_open();
@@ -119,6 +132,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_idle_sessions_give_way_and_the_longest_idle_first),
         cmocka_unit_test(a_session_that_outgrows_the_memory_goes_and_frees_it),
+        cmocka_unit_test(a_session_ends_when_there_is_no_memory_to_answer_it),
         cmocka_unit_test(a_waiting_request_outlives_changes_to_its_session),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
