@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from confluent_kafka import KafkaException, Producer
 
-from harness.groups import commit, committed
+from harness.groups import beat, commit, committed
 from harness.kafka import PATIENCE_SECONDS, client_config, consume, produce
 from harness.server import Server
 from harness.tables import cold_files, column, produce_json, scan
@@ -168,6 +168,24 @@ def test_a_table_is_fresh_on_a_disk_too_full_for_a_new_column(cramped):
     filler.unlink()
     cramped.flush("events")
     assert column(scan(cramped, "default.events"), "new") == [1]
+
+
+def test_a_group_rebalances_and_is_saved_once_there_is_room(cramped):
+    with Wire(cramped) as wire:
+        beat(wire, "g", "a", topic="events")
+        beat(wire, "g", "b", topic="events")
+        filler = fill(cramped)
+        assert commit(wire, "other", "events", {0: 1}) == [COORDINATOR_NOT_AVAILABLE]
+        for member in "ab":
+            assert beat(wire, "g", member, -1) == -1
+        epoch = beat(wire, "g", "c", topic="events")
+        filler.unlink()
+        wait_until(lambda: commit(wire, "other", "events", {0: 1}) == [0], "commits resume")
+        beat(wire, "g", "c", epoch, topic="events")
+    cramped.kill()
+    described = cramped.start().report("group", "describe", "g")
+    assert [each["id"] for each in described["members"]] == ["c"]
+    assert [row["member"] for row in described["positions"]] == ["c"]
 
 
 def test_a_commit_is_refused_and_the_last_one_stands(cramped):

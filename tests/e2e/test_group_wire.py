@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from harness.groups import QUICK, commit, committed, heartbeat, join_fields, sync
+from harness.groups import QUICK, beat, commit, committed, heartbeat, join_fields, sync
 from harness.power import Power
 from harness.server import Server
 from harness.waiting import wait_until
@@ -234,6 +234,39 @@ def test_acknowledged_commits_survive_power_loss(tmp_path, rng):
             power.cut(chance)
             with Wire(server.start()) as wire:
                 assert committed(wire, "g") == expected
+
+
+def test_what_members_were_told_survives_power_loss(tmp_path, rng):
+    server = Server(tmp_path, QUICK | {"wal.segment.bytes": "64K"})
+    power = Power(server.data)
+    server.env |= power.env
+    with server:
+        server.create_topic("t", partitions=2)
+        for number, chance in enumerate((None, rng, rng)):
+            with Wire(server) as wire:
+                fields = join_fields("classic", group_instance_id="i")
+                static = wire.call("JoinGroup", 5, **fields)
+                sync(wire, "classic", static, {static.member_id: b"mine"})
+                epoch = beat(wire, "assigned", f"m{number}")
+            server.kill()
+            power.cut(chance)
+            with Wire(server.start()) as wire:
+                assert heartbeat(wire, "classic", static, group_instance_id="i") == 0
+                assert sync(wire, "classic", static).assignment == b"mine"
+                assert beat(wire, "assigned", f"m{number}", epoch) == epoch
+
+
+def test_a_static_member_that_returned_during_a_rebalance_is_not_fenced_by_a_crash(tmp_path):
+    with Server(tmp_path, QUICK) as server:
+        with Wire(server) as wire:
+            fields = join_fields("g", group_instance_id="i")
+            sync(wire, "g", wire.call("JoinGroup", 5, **fields))
+            other = join_fields("g", protocols=("sticky", "range"), group_instance_id="i")
+            joined = wire.call("JoinGroup", 5, **other)
+            assert joined.generation_id == 2
+        server.kill()
+        with Wire(server.start()) as wire:
+            assert heartbeat(wire, "g", joined, group_instance_id="i") == REBALANCING
 
 
 def test_the_server_stops_with_members_waiting(tmp_path):

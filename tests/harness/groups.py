@@ -1,10 +1,13 @@
 """Members of consumer groups, with confluent-kafka and on the raw wire."""
 
+import struct
+
 from confluent_kafka import Consumer
 
 from harness.kafka import Record, client_config, produce
 from harness.server import Server
 from harness.waiting import wait_until
+from harness.wire import frame, header
 
 # Server settings that spare tests the waits that are meant for production.
 QUICK = {
@@ -90,6 +93,20 @@ def sync(wire, group, joined, assignments=None, version=3, **fields):
 def heartbeat(wire, group, joined, version=4, **fields):
     who = {"group_id": group, "member_id": joined.member_id, "generation_id": joined.generation_id}
     return wire.call("Heartbeat", version, **(who | fields)).error_code
+
+
+def beat(wire, group, member, epoch=0, topic="t"):
+    """A ConsumerGroupHeartbeat, which kafka-python lacks, of a member that is at work on nothing.
+    Returns its epoch, and fails if it is refused."""
+
+    def text(value):
+        return bytes([len(value) + 1]) + value.encode()
+
+    who = text(group) + text(member) + struct.pack(">ixxi", epoch, 60_000)
+    wire.socket.sendall(frame(header(68, 1) + b"\0" + who + b"\2" + text(topic) + b"\0\0\1\0"))
+    answer = wire.receive_frame()
+    assert answer[9:11] == bytes(2), answer
+    return struct.unpack_from(">i", answer, 12 + len(text(member)))[0]
 
 
 def commit(wire, group, topic, offsets, version=9, metadata="", topic_id=None, **fields):
