@@ -9,7 +9,7 @@ import pytest
 
 from harness.server import Server
 from harness.waiting import wait_until
-from harness.wire import Wire, batch, encode, records_in
+from harness.wire import ZSTD, Wire, batch, encode, records_in
 
 MEMORY = 64 * 2**20
 HINTS = ", ".join(f"{'field' * 20}{index} long" for index in range(280))
@@ -45,8 +45,9 @@ def server(tmp_path):
 def stall(server, stack, question, count=30):
     sockets = []
     for _ in range(count):
-        sockets.append(stack.enter_context(Wire(server)).socket)
+        sockets.append(stack.enter_context(socket.socket()))
         sockets[-1].setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        sockets[-1].connect(("127.0.0.1", int(server.kafka.rpartition(":")[2])))
         sockets[-1].sendall(question)
     wait_until(lambda: select.select(sockets, [], [], 0)[0], "an answer has begun")
     return sockets
@@ -65,6 +66,8 @@ def test_stalled_clients_hold_bounded_memory_and_smaller_answers_pass(server, qu
             assert len(wire.describe("medium").partitions) == 1000
             assert wire.produce("small", batch([b"x"])).base_offset == 0
             assert records_in(wire.fetch("small", 0).records) == [(0, b"x")]
+            # One thread checks this and builds large answers, so all that were let in are built.
+            assert wire.produce("small", batch([bytes(17 * 2**20)], ZSTD)).base_offset == 1
         assert memory_used(server) - idle < MEMORY // 4
         assert len(select.select(sockets, [], [], 0)[0]) < len(sockets)
         for each in sockets[::2]:
