@@ -8,8 +8,8 @@ ROOT = Path(__file__).resolve().parents[2]
 # The optimized server, unless TARN_BINARY names another build.
 TARN = Path(os.environ.get("TARN_BINARY", ROOT / "build" / "tarn"))
 
-# The sanitized build's test tools and preload libraries.
-TOOLS = ROOT / "build" / "checked" / "tests"
+# The sanitized build's test tools and preload libraries, unless TARN_TOOLS names others.
+TOOLS = Path(os.environ.get("TARN_TOOLS", ROOT / "build" / "checked" / "tests"))
 
 # Public data that is not part of the project. Tests that need it skip where it is absent.
 DATA = Path(os.environ.get("TARN_TEST_DATA", ROOT.parent / "shared" / "data"))
