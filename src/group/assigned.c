@@ -70,7 +70,7 @@ enum group_outcome assigned_admit(struct assigned *group, const struct group_mem
             return GROUP_FULL;
         *out = assigned_add(group);
     }
-    if (*out != known || (*out)->who.epoch == ASSIGNED_EPOCH_AWAY)
+    if (known == NULL || known->who.epoch == ASSIGNED_EPOCH_AWAY)
         (*out)->who.epoch = (*out)->previous_epoch = ASSIGNED_EPOCH_JOIN;
     group_keep(&(*out)->who.id, who->id);
     if (who->instance_id.data)

@@ -173,7 +173,7 @@ static bool has_room_for_beat(const struct groups *groups, const struct group *g
         assigned_identify(&group->assigned, (struct group_caller){who->id, who->instance_id, -1},
                           &known);
     size_t bytes = who->pattern.size + who->rack.size + (known == NULL);
-    for (size_t i = 0; i < who->name_count; i++)
+    for (size_t i = 0; who->names && i < who->name_count; i++)
         bytes += who->names[i].size;
     size_t had = known ? known->names.size + known->who.pattern.size + known->who.rack.size : 0;
     bool adds_nothing = who->epoch < 0 || (known == NULL && who->epoch != ASSIGNED_EPOCH_JOIN);
