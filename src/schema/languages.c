@@ -1,9 +1,11 @@
 #include "schema/languages.h"
 
+#include "format/avro/language.h"
+
 static const char *const NAMES[LANGUAGE_COUNT] = {"AVRO", "PROTOBUF", "JSON"};
 
 static const struct language *const LANGUAGES[LANGUAGE_COUNT] = {
-    [LANGUAGE_AVRO] = NULL,
+    [LANGUAGE_AVRO] = &AVRO_LANGUAGE,
 
     [LANGUAGE_PROTOBUF] = NULL,
 

@@ -36,6 +36,10 @@ struct schema_source {
     struct slice text;
     const struct schema_reference *references; /* at any remove, each after those that it uses */
     size_t reference_count;
+
+    /* A registry or a file has it already, so what does not hinder decoding is let pass, such as
+     * an Avro default of the wrong type or a namespace with a hyphen. */
+    bool accepted;
 };
 
 /* A parsed schema. It borrows nothing and is constant, so any thread may use it. Each language puts
