@@ -71,10 +71,11 @@ static struct outcome grow_topic(struct request *request, bool repeated,
     if (topic == NULL)
         return outcome;
     int64_t added = (int64_t)wanted->count - topic_partition_count(topic);
-    if (added > 0 && wanted->assignments.items && wanted->assignments.count != (size_t)added)
+    bool is_placed = added > 0 && wanted->assignments.items;
+    if (is_placed && wanted->assignments.count != (size_t)added)
         return outcome_refused(KAFKA_INVALID_REPLICA_ASSIGNMENT,
                                "there must be one assignment for each new partition");
-    for (size_t i = 0; added > 0 && i < wanted->assignments.count; i++) {
+    for (size_t i = 0; is_placed && i < wanted->assignments.count; i++) {
         const struct new_placement *placed = &wanted->assignments.items[i];
         outcome = change_check_replicas(placed->broker_ids.items, placed->broker_ids.count);
         if (outcome.code != KAFKA_NONE)

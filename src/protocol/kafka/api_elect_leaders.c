@@ -130,7 +130,7 @@ static void serve(struct request *request)
         return;
     }
     size_t items = question->topic_partitions.count;
-    for (size_t i = 0; i < question->topic_partitions.count; i++)
+    for (size_t i = 0; !all && i < question->topic_partitions.count; i++)
         items += question->topic_partitions.items[i].partitions.count;
     request_answer_large(request, NULL, items * REQUEST_ITEM_BYTES, elect_named);
 }
