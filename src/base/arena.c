@@ -59,6 +59,16 @@ char *arena_format(struct arena *arena, const char *format, ...)
     return copy;
 }
 
+void arena_adopt(struct arena *arena, struct arena *other)
+{
+    struct arena_block **end = &other->newest;
+    while (*end)
+        end = &(*end)->older;
+    *end = arena->newest;
+    *arena = (struct arena){other->newest, arena->bytes + other->bytes};
+    *other = (struct arena){0};
+}
+
 void arena_free(struct arena *arena)
 {
     while (arena->newest) {

@@ -16,4 +16,7 @@ struct slice arena_copy(struct arena *arena, struct slice bytes);
 ALLOCATES char *arena_text(struct arena *arena, struct slice text);
 ALLOCATES char *arena_format(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* Moves all of `other`'s memory to `arena`, and leaves it empty. */
+void arena_adopt(struct arena *arena, struct arena *other);
+
 void arena_free(struct arena *arena);

@@ -7,6 +7,7 @@
 #include "cli/print.h"
 #include "group/limits.h"
 #include "net/address.h"
+#include "schema/limits.h"
 #include "server/server.h"
 #include "topic/topic.h"
 
@@ -29,6 +30,7 @@ static const struct flag FLAGS[] = {
     {.name = "allow-anonymous", .help = "listen beyond loopback, open to everybody"},
     {.name = "advertise-kafka", .value = "HOST:PORT", .help = "what Kafka clients are told to use"},
     {.name = "advertise-http", .value = "URL", .help = "what engines are told to use"},
+    {.name = "registry", .value = "URL", .help = "a schema registry to use instead of its own"},
     {.name = "auth", .unavailable = true},
     {.name = "meta", .unavailable = true},
     {.name = "pulsar", .unavailable = true},
@@ -67,6 +69,12 @@ static const struct option OPTIONS[] = {
     {"allow-anonymous", OPTION_SWITCH, AT(allow_anonymous), .fallback = "false"},
     {"advertise-kafka", OPTION_ADDRESS, AT(advertise_kafka), .fallback = NULL},
     {"advertise-http", OPTION_TEXT, AT(advertise_http), .fallback = NULL},
+    {"registry", OPTION_TEXT, AT(registry.url), .fallback = NULL},
+    {"registry.user", OPTION_TEXT, AT(registry.user), .help = "for the external registry"},
+    {"registry.password", OPTION_TEXT, AT(registry.password), .help = "likewise"},
+    {"registry.ca", OPTION_TEXT, AT(registry.ca_path), .help = "a PEM file to trust for its https"},
+    {"registry.timeout.ms", OPTION_COUNT, AT(registry.timeout_ms), "10000", 1,
+     EXTERNAL_TIMEOUT_MS_MAX, "of one request to it"},
     {"auto.create.topics.enable", OPTION_SWITCH, AT(auto_create_topics), "true",
      .help = "create a topic when a client first asks for it"},
     {"num.partitions", OPTION_COUNT, AT(default_partition_count), "1", 1, TOPIC_PARTITIONS_MAX,
@@ -270,7 +278,8 @@ static void print_keys(void)
     for (size_t i = 0; i < ARRAY_COUNT(OPTIONS); i++) {
         if (OPTIONS[i].help == NULL)
             continue;
-        grid_cell(&grid, "%s: %s", OPTIONS[i].key, OPTIONS[i].fallback);
+        grid_cell(&grid, "%s: %s", OPTIONS[i].key,
+                  OPTIONS[i].fallback ? OPTIONS[i].fallback : "(none)");
         grid_cell(&grid, "%s", OPTIONS[i].help);
     }
     grid_print(&grid);

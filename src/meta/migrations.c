@@ -44,6 +44,46 @@ static const char *const SCRIPTS[] = {
     "  cold_end BIGINT NOT NULL,"
     "  PRIMARY KEY (topic_id, number));"
 
+    "CREATE TABLE registry (revision BIGINT NOT NULL, last_id BIGINT NOT NULL);"
+    "INSERT INTO registry VALUES (0, 0);"
+
+    "CREATE TABLE registry_subjects ("
+    "  name BYTEA PRIMARY KEY,"
+    "  revision BIGINT NOT NULL," /* the registry's, at its last change */
+    "  config TEXT NOT NULL DEFAULT '',"
+    "  mode TEXT NOT NULL DEFAULT '');"
+
+    "CREATE TABLE registry_schemas ("
+    "  id BIGINT PRIMARY KEY,"
+    "  guid BYTEA NOT NULL,"
+    "  digest BYTEA NOT NULL,"
+    "  gone BIGINT NOT NULL DEFAULT 0," /* 1 once no version has it */
+    "  language BIGINT NOT NULL,"
+    "  metadata TEXT NOT NULL,"
+    "  rules TEXT NOT NULL,"
+    "  definition BYTEA);"
+    "CREATE INDEX registry_schemas_by_guid ON registry_schemas (guid);"
+    "CREATE INDEX registry_schemas_by_digest ON registry_schemas (digest);"
+
+    "CREATE TABLE registry_versions ("
+    "  subject BYTEA NOT NULL,"
+    "  version BIGINT NOT NULL,"
+    "  schema_id BIGINT NOT NULL,"
+    "  time_ms BIGINT NOT NULL,"
+    "  deleted BIGINT NOT NULL DEFAULT 0,"
+    "  PRIMARY KEY (subject, version));"
+    "CREATE INDEX registry_versions_by_schema ON registry_versions (schema_id, subject, version);"
+
+    "CREATE TABLE registry_links ("
+    "  schema_id BIGINT NOT NULL,"
+    "  place BIGINT NOT NULL,"
+    "  name BYTEA NOT NULL,"
+    "  subject BYTEA NOT NULL,"
+    "  version BIGINT NOT NULL,"
+    "  target_id BIGINT NOT NULL,"
+    "  PRIMARY KEY (schema_id, place));"
+    "CREATE INDEX registry_links_by_target ON registry_links (subject, version);"
+
     "CREATE TABLE table_schemas ("
     "  topic_id BIGINT NOT NULL,"
     "  id BIGINT NOT NULL,"

@@ -1,14 +1,29 @@
 #include "net/http_client.h"
 
+#include "base/utf8.h"
+
 #include <curl/curl.h>
+
+struct transfer {
+    const struct http_call *call;
+    struct buf *body;
+    size_t bytes_max;
+};
 
 static size_t receive(char *bytes, size_t size, size_t count, void *context)
 {
-    struct buf *body = context;
-    if (size * count > HTTP_CLIENT_REPLY_BYTES_MAX - body->size)
+    struct transfer *transfer = context;
+    if (size * count > transfer->bytes_max - transfer->body->size)
         return 0;
-    buf_put(body, bytes, size * count);
+    buf_put(transfer->body, bytes, size * count);
     return size * count;
+}
+
+static int is_cancelled(void *context, curl_off_t to_receive, curl_off_t received,
+                        curl_off_t to_send, curl_off_t sent)
+{
+    const struct transfer *transfer = context;
+    return *transfer->call->cancelled;
 }
 
 static bool parse_url(CURLU *url, const char *text, bool *loopback, struct error *err)
@@ -40,8 +55,9 @@ static struct curl_slist *set_body(CURL *curl, struct slice json)
     return headers;
 }
 
-static void set_options(CURL *curl, const struct http_call *call, struct buf *body)
+static void set_options(CURL *curl, struct transfer *transfer)
 {
+    const struct http_call *call = transfer->call;
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, call->method);
     curl_easy_setopt(curl, CURLOPT_NOBODY, (long)(strcmp(call->method, "HEAD") == 0));
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
@@ -51,11 +67,26 @@ static void set_options(CURL *curl, const struct http_call *call, struct buf *bo
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)HTTP_CLIENT_CONNECT_MS);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)call->timeout_ms);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, body);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
+    if (call->user) {
+        curl_easy_setopt(curl, CURLOPT_USERNAME, call->user);
+        curl_easy_setopt(curl, CURLOPT_PASSWORD, call->password ? call->password : "");
+    }
+    if (call->ca_path) {
+        curl_easy_setopt(curl, CURLOPT_CAINFO, call->ca_path);
+        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+    }
+    if (call->cancelled) {
+        curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, is_cancelled);
+        curl_easy_setopt(curl, CURLOPT_XFERINFODATA, transfer);
+        curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+        curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L); /* or a slow resolver is waited for */
+    }
 }
 
-static bool perform(CURL *curl, const char *url, int *status, struct error *err)
+static bool perform(CURL *curl, const struct transfer *transfer, int *status, struct error *err)
 {
+    const char *url = transfer->call->url;
     char cause[CURL_ERROR_SIZE] = "";
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, cause);
     CURLcode code = curl_easy_perform(curl);
@@ -64,7 +95,7 @@ static bool perform(CURL *curl, const char *url, int *status, struct error *err)
         return FAIL(err, ERROR_INVALID, "\"%s\" is not an HTTP server: %s", url, cause);
     if (code == CURLE_WRITE_ERROR)
         return FAIL(err, ERROR_TOO_LARGE, "the reply from %s is larger than %zu MiB", url,
-                    HTTP_CLIENT_REPLY_BYTES_MAX / MIB);
+                    transfer->bytes_max / MIB);
     if (code != CURLE_OK)
         return FAIL(err, ERROR_UNAVAILABLE, "no answer from %s: %s", url,
                     cause[0] ? cause : curl_easy_strerror(code));
@@ -80,7 +111,10 @@ bool http_client_call(const struct http_call *call, struct http_reply *out, stru
     CURL *curl = curl_easy_init();
     CURLU *url = curl_url();
     ASSERT(curl && url);
-    set_options(curl, call, &out->body);
+    struct transfer transfer = {call, &out->body,
+                                call->reply_bytes_max ? call->reply_bytes_max
+                                                      : HTTP_CLIENT_REPLY_BYTES_MAX};
+    set_options(curl, &transfer);
     struct curl_slist *headers = set_body(curl, call->json);
     bool loopback;
     bool ok = parse_url(url, call->url, &loopback, err);
@@ -88,10 +122,49 @@ bool http_client_call(const struct http_call *call, struct http_reply *out, stru
         curl_easy_setopt(curl, CURLOPT_CURLU, url);
         if (loopback)
             curl_easy_setopt(curl, CURLOPT_PROXY, "");
-        ok = perform(curl, call->url, &out->status, err);
+        ok = perform(curl, &transfer, &out->status, err);
     }
     curl_easy_cleanup(curl);
     curl_slist_free_all(headers);
     curl_url_cleanup(url);
     return ok;
+}
+
+/* NULL if the URL has no such part. */
+static char *get_part(CURLU *url, CURLUPart part, unsigned flags, struct arena *arena)
+{
+    char *text = NULL;
+    if (curl_url_get(url, part, &text, flags) != CURLUE_OK)
+        return NULL;
+    char *copy = arena_text(arena, slice_of_text(text));
+    curl_free(text);
+    return copy;
+}
+
+bool http_base_parse(const char *text, struct arena *arena, struct http_base *out,
+                     struct error *err)
+{
+    CURLU *url = curl_url();
+    ASSERT(url);
+    char *bare = NULL;
+    if (curl_url_set(url, CURLUPART_URL, text, 0) == CURLUE_OK) {
+        out->user = get_part(url, CURLUPART_USER, CURLU_URLDECODE, arena);
+        out->password = get_part(url, CURLUPART_PASSWORD, CURLU_URLDECODE, arena);
+        curl_url_set(url, CURLUPART_USER, NULL, 0);
+        curl_url_set(url, CURLUPART_PASSWORD, NULL, 0);
+        bare = get_part(url, CURLUPART_URL, 0, arena);
+    }
+    curl_url_cleanup(url);
+    /* An "@" that is left means that part of a password was taken for the host or the path. */
+    if (bare == NULL || strpbrk(bare, "@?#") || !utf8_valid(slice_of_text(bare)) ||
+        (strncmp(bare, "http://", 7) != 0 && strncmp(bare, "https://", 8) != 0)) {
+        error_set(err, ERROR_INVALID,
+                  "its URL is not http[s]://[USER:PASSWORD@]HOST[:PORT][/PATH]");
+        error_hint(err, "percent-encode any \"/\", \"@\", \"?\" or \"#\" in a password");
+        return false;
+    }
+    for (size_t size = strlen(bare); bare[size - 1] == '/'; size--)
+        bare[size - 1] = 0;
+    out->url = bare;
+    return true;
 }

@@ -1,10 +1,13 @@
-/* A blocking HTTP client, for the commands. It follows no redirect, and uses the environment's
+/* A blocking HTTP client. Any thread. It follows no redirect, and uses the environment's
  * proxy except for loopback. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/buf.h"
 #include "base/error.h"
 #include "net/http_text.h"
+
+#include <stdatomic.h>
 
 #define HTTP_CLIENT_CONNECT_MS 10000
 #define HTTP_CLIENT_REPLY_BYTES_MAX (256 * MIB)
@@ -14,6 +17,12 @@ struct http_call {
     const char *url;    /* http or https; see http_put_encoded() */
     struct slice json;  /* the body, or a null slice */
     int64_t timeout_ms; /* for the whole call, or 0 for none */
+
+    size_t reply_bytes_max; /* or 0 for HTTP_CLIENT_REPLY_BYTES_MAX */
+    const char *user;       /* for basic authentication, or NULL */
+    const char *password;
+    const char *ca_path;          /* the only certificates to trust, or NULL for the system's */
+    const atomic_bool *cancelled; /* ends the call within a second of being set; or NULL */
 };
 
 struct http_reply {
@@ -25,3 +34,14 @@ struct http_reply {
  * ERROR_INVALID for a bad URL. */
 MUST_USE bool http_client_call(const struct http_call *call, struct http_reply *out,
                                struct error *err);
+
+/* A URL that paths are appended to, with its credentials kept apart so that it can be shown. */
+struct http_base {
+    const char *url;  /* with no slash at the end */
+    const char *user; /* decoded, or NULL */
+    const char *password;
+};
+
+/* The error never quotes `text`. */
+MUST_USE bool http_base_parse(const char *text, struct arena *arena, struct http_base *out,
+                              struct error *err);

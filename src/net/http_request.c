@@ -43,6 +43,16 @@ const char *http_request_query(const struct http_request *request, const char *n
     return find(&request->query, name, strcmp);
 }
 
+const char *http_request_query_at(const struct http_request *request, const char *name,
+                                  size_t index)
+{
+    for (size_t i = 0; i < request->query.count; i++) {
+        if (strcmp(request->query.items[i].name, name) == 0 && index-- == 0)
+            return request->query.items[i].value;
+    }
+    return NULL;
+}
+
 const char *http_request_header(const struct http_request *request, const char *name)
 {
     return find(&request->headers, name, strcasecmp);

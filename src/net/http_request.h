@@ -22,6 +22,10 @@ const char *http_request_parameter(const struct http_request *request, const cha
 /* NULL if it is absent, and "" for a name with no value. */
 const char *http_request_query(const struct http_request *request, const char *name);
 
+/* The same for a name that is repeated, counting from 0. */
+const char *http_request_query_at(const struct http_request *request, const char *name,
+                                  size_t index);
+
 /* NULL if it is absent. The name's case does not matter. */
 const char *http_request_header(const struct http_request *request, const char *name);
 

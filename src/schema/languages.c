@@ -49,6 +49,16 @@ bool writer_schema_parse(const struct schema_source *source, struct writer_schem
     return check_limits(source, err) && language->parse(source, out, err);
 }
 
+struct slice writer_schema_print(const struct writer_schema *schema, enum schema_form form,
+                                 struct arena *arena)
+{
+    struct buf text = {0};
+    schema->language->print(schema, form, &text);
+    struct slice copy = arena_copy(arena, buf_slice(&text));
+    buf_free(&text);
+    return copy;
+}
+
 void writer_schema_free(struct writer_schema *schema)
 {
     if (schema)

@@ -11,5 +11,8 @@ const char *language_name(enum language_id id);
 MUST_USE bool writer_schema_parse(const struct schema_source *source, struct writer_schema **out,
                                   struct error *err);
 
+struct slice writer_schema_print(const struct writer_schema *schema, enum schema_form form,
+                                 struct arena *arena);
+
 /* Takes NULL too. */
 void writer_schema_free(struct writer_schema *schema);

@@ -20,6 +20,8 @@
 #include "protocol/kafka/broker.h"
 #include "protocol/kafka/consumer_protocol.h"
 #include "protocol/metrics/metrics.h"
+#include "protocol/registry/routes.h"
+#include "schema/finder_kinds.h"
 #include "store/store.h"
 #include "topic/registry.h"
 #include "transaction/transactions.h"
@@ -68,12 +70,14 @@ struct server {
     struct pool *pools[POOL_COUNT];
     struct meta *meta;
     struct store *store;
+    struct schema_finder *schemas;
     struct topics *topics;
     struct groups *groups;
     struct transactions *transactions;
     struct broker *broker;
     struct http_server *http_server;
     struct admin_options admin;
+    struct registry_routes registry;
     struct broker_counts kafka_counts;
     struct metrics_sources metrics;
 };
@@ -121,6 +125,21 @@ static void open_pools(struct server *server)
     }
 }
 
+static bool open_finder(struct server *server, struct error *err)
+{
+    const struct external_options *external = &server->options->registry;
+    if (external->url)
+        return finder_open_external(external, &server->budget, clock_system(), &server->schemas,
+                                    err);
+    if (external->user || external->password || external->ca_path) {
+        error_set(err, ERROR_INVALID, "an external registry has options, but no URL");
+        error_hint(err, "pass --registry URL, or drop the registry.* keys");
+        return false;
+    }
+    server->schemas = finder_open_built_in(server->meta);
+    return true;
+}
+
 static bool open_topics(struct server *server, struct error *err)
 {
     const struct server_options *options = server->options;
@@ -129,7 +148,8 @@ static bool open_topics(struct server *server, struct error *err)
     if (!meta_open(arena_format(&server->paths, "%s/tarn.db", dir), &server->meta, err) ||
         !fs_sync_folder(fs, dir, err) ||
         !store_open_directory(fs, arena_format(&server->paths, "%s/warehouse", dir), &server->store,
-                              err))
+                              err) ||
+        !open_finder(server, err))
         return false;
     struct topics_options topics = {
         .log =
@@ -143,6 +163,7 @@ static bool open_topics(struct server *server, struct error *err)
                 .wal_bytes_max = options->wal_bytes_max,
                 .hot_bytes_max = options->hot_bytes_max,
             },
+        .schemas = server->schemas,
         .budget = &server->budget,
         .upkeep_pool = server->pools[POOL_UPKEEP],
         .tier_bytes = options->tier_bytes,
@@ -223,7 +244,15 @@ static bool open_http(struct server *server, struct error *err)
         .groups = server->groups,
         .kafka_address = server->kafka.address,
         .advertise_kafka = server->options->advertise_kafka,
+        .registry_url = server->schemas->url,
     };
+    server->registry = (struct registry_routes){
+        .meta = server->meta,
+        .clock = clock_system(),
+        .topics = server->topics,
+        .external_url = server->schemas->url,
+    };
+    registry_add_routes(server->http_server, &server->registry);
     catalog_add_routes(server->http_server, server->topics);
     gateway_add_routes(server->http_server, server->topics);
     admin_add_routes(server->http_server, &server->admin);
@@ -253,6 +282,7 @@ static bool open_server(struct server *server, struct error *err)
 
 static void close_server(struct server *server)
 {
+    finder_stop(server->schemas);
     /* Tiering goes on until the broker has closed, since throttled appends wait for it. */
     broker_close(server->broker);
     topics_stop(server->topics);
@@ -263,6 +293,8 @@ static void close_server(struct server *server)
     topics_close(server->topics);
     for (size_t id = 0; id < POOL_COUNT; id++)
         pool_close(server->pools[id]);
+    arena_free(&server->registry.bindings);
+    finder_close(server->schemas);
     if (server->store)
         store_close(server->store);
     meta_close(server->meta);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "schema/finder_kinds.h"
 
 struct server_options {
     const char *data_dir;
@@ -11,6 +12,8 @@ struct server_options {
     const char *advertise_http;  /* a URL, or NULL likewise */
     bool allow_anonymous;        /* needed to listen beyond loopback */
     uint64_t memory_bytes;
+
+    struct external_options registry; /* with no URL, the built-in one is used */
 
     bool auto_create_topics;
     int32_t default_partition_count;

@@ -8,6 +8,7 @@ struct pool;
 
 struct topics_options {
     struct log_options log; /* its metadata, store and clock serve the tables too */
+    struct schema_finder *schemas;
     struct budget *budget;
     struct pool *upkeep_pool;
     uint64_t tier_bytes;

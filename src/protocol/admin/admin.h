@@ -18,6 +18,7 @@ struct admin_options {
     struct groups *groups;
     const char *kafka_address;   /* HOST:PORT as it is bound, as the ready line shows it */
     const char *advertise_kafka; /* HOST:PORT, or NULL */
+    const char *registry_url;    /* of an external registry, without credentials; or NULL */
 
     struct admin_binding bindings[ADMIN_ROUTES_MAX]; /* filled by admin_add_routes() */
 };

@@ -92,6 +92,7 @@ static const struct member SERVER[] = {
     {"cluster_id", "string", MEMBER_ONE, "The same on every start with this data"},
     {"kafka", "string", MEMBER_ONE, "HOST:PORT for Kafka clients"},
     {"url", "string", MEMBER_ONE, "Of the Iceberg catalog and the S3 gateway"},
+    {"registry", "string", MEMBER_ONE, "The schema registry's URL, without credentials"},
 };
 
 static const struct member STATUS[] = {

@@ -28,8 +28,10 @@ static json_t *server_json(struct admin_call *call)
 {
     char cluster_id[UUID_TEXT_BYTES];
     uuid_format(topics_cluster_id(call->options->topics), cluster_id);
-    return json_pack("{ss ss ss ss}", "version", TARN_VERSION, "cluster_id", cluster_id, "kafka",
-                     kafka_address(call), "url", http_request_base_url(call->request));
+    const char *url = http_request_base_url(call->request);
+    const char *registry = call->options->registry_url;
+    return json_pack("{ss ss ss ss ss}", "version", TARN_VERSION, "cluster_id", cluster_id, "kafka",
+                     kafka_address(call), "url", url, "registry", registry ? registry : url);
 }
 
 bool admin_server(struct admin_call *call, struct error *err)

@@ -1,0 +1,205 @@
+#include "schema/remote.h"
+
+#include "base/logging.h"
+#include "base/thread.h"
+#include "base/utf8.h"
+#include "net/http_client.h"
+#include "schema/limits.h"
+#include "schema/registry.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define QUOTED_BYTES_MAX 160 /* of the registry's own message */
+
+struct remote {
+    struct arena arena;
+    struct http_base base;
+    struct external_options options;
+    const struct clock *clock;
+    atomic_bool stopped;
+
+    pthread_mutex_t lock;
+    struct error fault; /* the last failure, until there is an answer */
+    int64_t paused_until_ms;
+    bool probing;
+};
+
+static bool check_options(struct remote *remote, struct error *err)
+{
+    const struct external_options *options = &remote->options;
+    struct http_base *base = &remote->base;
+    if (!http_base_parse(options->url, &remote->arena, base, err))
+        return false;
+    base->user = options->user ? options->user : base->user;
+    base->password = options->password ? options->password : base->password;
+    if (base->password && base->user == NULL)
+        return FAIL(err, ERROR_INVALID, "it has a password but no user");
+    return options->ca_path == NULL || access(options->ca_path, R_OK) == 0 ||
+           FAIL_SYSTEM(err, errno, "reading the certificates in \"%s\"", options->ca_path);
+}
+
+bool remote_open(const struct external_options *options, const struct clock *clock,
+                 struct remote **out, struct error *err)
+{
+    struct remote *remote = mem_zeroed(1, sizeof *remote);
+    remote->options = *options;
+    remote->clock = clock;
+    pthread_mutex_init(&remote->lock, NULL);
+    if (!check_options(remote, err)) {
+        error_wrap(err, "the external schema registry");
+        remote_close(remote);
+        return false;
+    }
+    *out = remote;
+    return true;
+}
+
+void remote_stop(struct remote *remote)
+{
+    remote->stopped = true;
+}
+
+void remote_close(struct remote *remote)
+{
+    pthread_mutex_destroy(&remote->lock);
+    arena_free(&remote->arena);
+    free(remote);
+}
+
+const char *remote_url(const struct remote *remote)
+{
+    return remote->base.url;
+}
+
+struct answer {
+    int status;
+    json_t *body; /* NULL unless it is JSON */
+    json_int_t code;
+};
+
+static bool fetch(struct remote *remote, const char *target, struct answer *out, struct error *err)
+{
+    char *url = mem_format("%s%s", remote->base.url, target);
+    struct http_call call = {
+        .method = "GET",
+        .url = url,
+        .timeout_ms = remote->options.timeout_ms,
+        .reply_bytes_max = EXTERNAL_REPLY_BYTES_MAX,
+        .user = remote->base.user,
+        .password = remote->base.password,
+        .ca_path = remote->options.ca_path,
+        .cancelled = &remote->stopped,
+    };
+    struct http_reply reply;
+    bool ok = http_client_call(&call, &reply, err);
+    struct slice body = buf_slice(&reply.body);
+    *out = (struct answer){.status = reply.status};
+    if (ok)
+        out->body = json_loadb((const char *)body.data, body.size, 0, NULL);
+    out->code = json_integer_value(json_object_get(out->body, "error_code"));
+    buf_free(&reply.body);
+    free(url);
+    return ok;
+}
+
+/* A registry says 404 of a path that it does not know, and so does one whose URL is wrong. */
+static bool is_registry(struct remote *remote)
+{
+    struct answer answer;
+    struct error ignored;
+    bool is = fetch(remote, "/schemas/types", &answer, &ignored) && answer.status == 200 &&
+              json_is_string(json_array_get(answer.body, 0));
+    json_decref(answer.body);
+    return is;
+}
+
+static void explain(const struct answer *answer, const char *target, struct error *err)
+{
+    const char *message = json_string_value(json_object_get(answer->body, "message"));
+    struct slice quoted = utf8_truncate(slice_of_text(message ? message : ""), QUOTED_BYTES_MAX);
+    int status = answer->status;
+    if (status == 401 || status == 403) {
+        error_set(err, ERROR_UNAVAILABLE, "it refuses access, with HTTP status %d", status);
+        error_hint(err, "check registry.user and registry.password, and what that user may read");
+    } else if (status >= 500 || (status != 200 && answer->code != 0)) {
+        error_set(err, ERROR_UNAVAILABLE, "%s gave HTTP status %d%s%.*s", target, status,
+                  message ? ": " : "", SLICE_PRINT(quoted));
+    } else {
+        error_set(err, ERROR_UNAVAILABLE,
+                  "%s gave HTTP status %d, with a reply that is not a schema registry's", target,
+                  status);
+        error_hint(err, "check the URL, and any proxy on the way");
+    }
+}
+
+/* True if the registry answered, in which case `*out` is NULL for what it does not have. */
+static bool ask(struct remote *remote, const struct remote_request *request, json_t **out,
+                struct error *err)
+{
+    struct answer answer;
+    *out = NULL;
+    if (!fetch(remote, request->target, &answer, err))
+        return false;
+    if (answer.status == 200 && request->suits(answer.body)) {
+        *out = answer.body;
+        return true;
+    }
+    bool absent = answer.status == 404 &&
+                  ((answer.code >= REGISTRY_NO_SUBJECT && answer.code <= REGISTRY_NO_SCHEMA) ||
+                   (answer.code == 404 && request->newer && is_registry(remote)));
+    if (!absent)
+        explain(&answer, request->target, err);
+    json_decref(answer.body);
+    return absent;
+}
+
+static bool admit(struct remote *remote, bool *probe, struct error *err)
+{
+    pthread_mutex_lock(&remote->lock);
+    bool down = remote->fault.code != ERROR_NONE;
+    *probe = down && !remote->probing && clock_steady_ms(remote->clock) >= remote->paused_until_ms;
+    if (*probe)
+        remote->probing = true;
+    else if (down)
+        *err = remote->fault;
+    pthread_mutex_unlock(&remote->lock);
+    return !down || *probe;
+}
+
+/* `fault` is NULL after an answer. */
+static void record(struct remote *remote, bool probe, const struct error *fault)
+{
+    pthread_mutex_lock(&remote->lock);
+    bool was_down = remote->fault.code != ERROR_NONE;
+    remote->fault = fault ? *fault : (struct error){0};
+    remote->paused_until_ms = clock_steady_ms(remote->clock) + EXTERNAL_PAUSE_MS;
+    if (probe)
+        remote->probing = false;
+    pthread_mutex_unlock(&remote->lock);
+    if (fault && !was_down)
+        logging_error(fault, "conversion waits");
+    else if (!fault && was_down)
+        logging_info("the schema registry at %s answers again", remote->base.url);
+}
+
+bool remote_get(struct remote *remote, const struct remote_request *request, json_t **out,
+                struct error *err)
+{
+    bool probe = false;
+    if (!remote->stopped && !admit(remote, &probe, err))
+        return false;
+    if (!remote->stopped && ask(remote, request, out, err)) {
+        record(remote, probe, NULL);
+        return *out ||
+               FAIL(err, ERROR_NOT_FOUND, "the registry has nothing at %s", request->target);
+    }
+    if (remote->stopped)
+        return FAIL(err, ERROR_UNAVAILABLE, "the server is stopping");
+    err->code = ERROR_UNAVAILABLE;
+    error_wrap(err, "the schema registry at %s is unavailable", remote->base.url);
+    if (err->hint[0] == 0)
+        error_hint(err, "conversion resumes by itself once the registry answers");
+    record(remote, probe, err);
+    return false;
+}
