@@ -1,13 +1,14 @@
 #include "schema/languages.h"
 
 #include "format/avro/language.h"
+#include "format/protobuf/protobuf.h"
 
 static const char *const NAMES[LANGUAGE_COUNT] = {"AVRO", "PROTOBUF", "JSON"};
 
 static const struct language *const LANGUAGES[LANGUAGE_COUNT] = {
     [LANGUAGE_AVRO] = &AVRO_LANGUAGE,
 
-    [LANGUAGE_PROTOBUF] = NULL,
+    [LANGUAGE_PROTOBUF] = &PROTOBUF_LANGUAGE,
 
     [LANGUAGE_JSON] = NULL,
 };
