@@ -3,7 +3,8 @@
  * A name that would clash gets "__" and the field's id appended.
  *
  * A stored name either ends that way, with its own field's id, or is a name that does not look as
- * if it did. Names are never given up, so no stored name comes back. */
+ * if it did. Only a rename gives a name up, and beside a renamed field every new stored name ends
+ * in its id. So no stored name comes back. */
 #include "column/naming.h"
 
 #include "base/arena.h"
@@ -25,6 +26,7 @@ static const char *const RESERVED[] = {
     "kafka_key",
     "kafka_headers",
     "kafka_value",
+    NAMING_DECODED_KEY,
     "_rescued",
     "__filename", /* these four are Arrow's, and would make PyIceberg's scans fail */
     "__fragment_index",
@@ -208,26 +210,83 @@ static bool ends_like_an_id(struct slice name)
     return size < name.size && size >= 2 && memcmp(name.data + size - 2, "__", 2) == 0;
 }
 
-static struct field *new_member(struct naming *naming, const struct field *parent,
-                                struct slice source, int32_t id, enum type type)
+/* `*kept` says whether it is the source as it stands. The caller frees it. */
+static char *choose_name(struct naming *naming, const struct field *parent, struct slice source,
+                         int32_t id, bool *kept)
 {
     const struct paths *prefix = map_get(&naming->prefixes, MAP_KEY(parent->id));
     struct buf name = {0};
-    bool kept = put_printable(&name, source, parent == naming->schema->root) &&
-                !clashes(naming, *prefix, source);
-    if (!kept) {
+    *kept = put_printable(&name, source, parent == naming->schema->root) && *kept &&
+            !clashes(naming, *prefix, source);
+    if (!*kept) {
         do
             buf_printf(&name, "__%d", id);
         while (clashes(naming, *prefix, buf_slice(&name)));
     }
-    struct field *field = field_new(id, buf_text(&name), type);
-    field_set_source(field, source);
-    if (kept && ends_like_an_id(source)) {
-        free(field->stored_name);
-        field->stored_name = mem_format("%s__%d", field->name, id);
-    }
+    char *text = mem_copy_text(buf_text(&name));
     buf_free(&name);
+    return text;
+}
+
+static bool any_was_renamed(const struct field *parent)
+{
+    for (size_t i = 0; i < parent->child_count; i++) {
+        const struct field *field = parent->children[i];
+        struct slice stored = slice_of_text(field->stored_name);
+        if (strcmp(field->stored_name, field->name) != 0 && !ends_like_an_id(stored))
+            return true;
+    }
+    return false;
+}
+
+static struct field *new_member(struct naming *naming, const struct field *parent,
+                                struct slice source, int32_t id, enum type type)
+{
+    bool kept = true;
+    char *name = choose_name(naming, parent, source, id, &kept);
+    struct field *field = field_new(id, name, type);
+    field_set_source(field, source);
+    if (kept && (ends_like_an_id(source) || any_was_renamed(parent))) {
+        free(field->stored_name);
+        field->stored_name = mem_format("%s__%d", name, id);
+    }
+    free(name);
     return field;
+}
+
+void naming_release_name(struct field *field)
+{
+    free(field->name);
+    field->name = mem_format("\n%d", field->id); /* no name has a control character */
+}
+
+static void forget_prefixes(struct naming *naming, const struct field *field)
+{
+    map_remove(&naming->prefixes, MAP_KEY(field->id));
+    for (size_t i = 0; i < field->child_count; i++)
+        forget_prefixes(naming, field->children[i]);
+}
+
+void naming_rename(struct naming *naming, const struct field *parent, struct field *field,
+                   struct slice source)
+{
+    /* The paths below the field change too, and must not become a sibling's. */
+    bool kept = true;
+    for (size_t i = 0; i < parent->child_count; i++) {
+        const char *other = parent->children[i]->name;
+        kept = kept && !(strlen(other) > source.size && other[source.size] == '.' &&
+                         strncasecmp(other, (const char *)source.data, source.size) == 0);
+    }
+    free(field->name);
+    field->name = choose_name(naming, parent, source, field->id, &kept);
+    field_set_source(field, source);
+    if (field->successor) {
+        free(field->successor->name);
+        field->successor->name = mem_copy_text(field->name);
+        field_set_source(field->successor, source);
+    }
+    forget_prefixes(naming, field);
+    register_field(naming, parent, field);
 }
 
 struct field *naming_add_field(struct naming *naming, struct field *parent, struct slice source,

@@ -4,6 +4,8 @@
 
 #include "column/schema.h"
 
+#define NAMING_DECODED_KEY "kafka_decoded_key"
+
 struct naming;
 
 /* Adds fields to a private schema. Fields that are added another way meanwhile are not seen. */
@@ -14,3 +16,9 @@ void naming_close(struct naming *naming);
  * In a struct it is named after `source`; in a list or map, as Iceberg requires. */
 struct field *naming_add_field(struct naming *naming, struct field *parent, struct slice source,
                                enum type type);
+
+/* A rename takes two steps, so that fields can swap names. The first comes before naming_open().
+ * The stored name stays. */
+void naming_release_name(struct field *field);
+void naming_rename(struct naming *naming, const struct field *parent, struct field *field,
+                   struct slice source);
