@@ -21,6 +21,7 @@ enum error_code {
     ERROR_PRODUCER_FENCED,   /* its epoch is stale */
     ERROR_TRANSACTION_STATE, /* a batch outside the transaction that its producer has open */
     ERROR_RECORD_KEY,        /* a record has none, and its topic is compacted */
+    ERROR_RECORD_VALUE,      /* it cannot be decoded, and the topic validates */
     ERROR_RECORD_TIMESTAMP,  /* it lies further from now than its topic allows */
     ERROR_UNAVAILABLE,       /* may work later */
     ERROR_NO_SPACE,

@@ -117,6 +117,7 @@ static void print_facts(const json_t *description)
     add_fact(&grid, "Cold", cold_summary(arena, topic));
     if (api_number(topic, "side_bytes") > 0)
         add_fact(&grid, "Side files", print_size(arena, api_number(topic, "side_bytes")));
+    add_fact(&grid, "Dead letters", print_number(arena, api_number(topic, "dead_letters")));
     add_retention(&grid, json_object_get(description, "retention"));
     add_fact(&grid, "Last tiered", tiered);
     add_fact(&grid, "Cold location", api_text(description, "cold_location"));

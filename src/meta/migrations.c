@@ -106,6 +106,7 @@ static const char *const SCRIPTS[] = {
     "  name TEXT NOT NULL,"
     "  unlisted_commit BIGINT NOT NULL," /* since which engines do not see it, or 0 */
     "  removed_commit BIGINT NOT NULL DEFAULT 0,"
+    "  kind BIGINT NOT NULL,"
     "  original BIGINT NOT NULL,"
     "  tiered_ms BIGINT NOT NULL,"
     "  compacted_ms BIGINT NOT NULL,"

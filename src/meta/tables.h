@@ -26,7 +26,8 @@ struct meta_file {
     int64_t sequence_begin;
     int64_t sequence_end;
     int32_t last_field_id; /* of the schema that it was written with */
-    bool listed;           /* these four are described in table/cold_file.h */
+    int kind;              /* these five are described in table/cold_file.h */
+    bool listed;
     bool original;
     int64_t tiered_ms;
     int64_t compacted_ms;
@@ -98,9 +99,9 @@ MUST_USE bool meta_list_commits(struct meta *meta, int64_t topic_id, int64_t fir
 MUST_USE bool meta_find_commit_at(struct meta *meta, int64_t topic_id, int64_t time_ms,
                                   int64_t *number, struct error *err);
 
-/* The files that commits `first` to `last` added and that were listed after commit `as_of`,
- * without their ranges. */
-MUST_USE bool meta_list_added_files(struct meta *meta, int64_t topic_id, int64_t first,
+/* The files of a kind that commits `first` to `last` added and that were listed after commit
+ * `as_of`, without their ranges. */
+MUST_USE bool meta_list_added_files(struct meta *meta, int64_t topic_id, int kind, int64_t first,
                                     int64_t last, int64_t as_of, struct arena *arena,
                                     meta_files *out, struct error *err);
 

@@ -2,6 +2,7 @@
 #include "base/suggestion.h"
 #include "base/text.h"
 #include "column/hints.h"
+#include "column/merge.h"
 #include "policy/settings.h"
 
 #define TEN_YEARS_MS (3653LL * 24 * 3600 * 1000)
@@ -31,11 +32,29 @@ static bool check_replicas(const char *text, struct error *err)
                 "\"%.100s\" is neither * nor a list of PARTITION:BROKER", text);
 }
 
+static bool check_line(const char *text, struct error *err)
+{
+    return strchr(text, '\n') == NULL || FAIL(err, ERROR_INVALID_SETTING, "it must be one line");
+}
+
 static const struct setting_definition DEFINITIONS[] = {
     [SETTING_TABLE_MODE] = {"tarn.table.mode", SETTING_IS_TEXT, "append", "How records become rows",
                             .words = "append"},
     [SETTING_VALUE_FORMAT] = {"tarn.value.format", SETTING_IS_TEXT, "auto",
-                              "How values are decoded into columns", .words = "auto, json, bytes"},
+                              "How values are decoded into columns",
+                              .words = "auto, json, avro, protobuf, bytes"},
+    [SETTING_VALUE_SCHEMA] = {"tarn.value.schema", SETTING_IS_TEXT, "",
+                              "The SUBJECT or SUBJECT:VERSION of values that name no schema",
+                              .check = check_line},
+    [SETTING_VALUE_MESSAGE] = {"tarn.value.message", SETTING_IS_TEXT, "",
+                               "Their Protobuf message, if it is not that schema's first",
+                               .check = check_line},
+    [SETTING_VALUE_VALIDATE] = {"tarn.value.validate", SETTING_IS_SWITCH, "false",
+                                .help = "Whether to refuse values that cannot be decoded"},
+    [SETTING_TABLE_EVOLUTION] = {"tarn.table.evolution", SETTING_IS_LIST,
+                                 "add,drop,rename,reorder,widen,relax",
+                                 "How a registered schema may differ from those before",
+                                 .words = EVOLUTION_WORDS},
     [SETTING_TABLE_COLUMNS] = {"tarn.table.columns", SETTING_IS_TEXT, "",
                                "Type hints for JSON fields", .check = hints_check},
     [SETTING_ICEBERG_VERSION] = {"tarn.table.iceberg.version", SETTING_IS_TEXT, "2",

@@ -27,6 +27,11 @@ const char *language_name(enum language_id id)
     return NAMES[id];
 }
 
+int language_encoder_version(enum language_id id)
+{
+    return LANGUAGES[id]->encoder_version;
+}
+
 static bool check_limits(const struct schema_source *source, struct error *err)
 {
     if (source->text.size > SCHEMA_TEXT_BYTES_MAX)

@@ -6,6 +6,7 @@
 /* By the registry's name for it, such as "AVRO". False if there is none. */
 bool language_find(const char *name, enum language_id *out);
 const char *language_name(enum language_id id);
+int language_encoder_version(enum language_id id);
 
 /* Checks the source's limits, and parses it in its language. */
 MUST_USE bool writer_schema_parse(const struct schema_source *source, struct writer_schema **out,

@@ -17,7 +17,8 @@ bool change_add(struct table *table, struct change *change, struct written *writ
         return true;
     uint32_t unique;
     random_secure(&unique, sizeof unique);
-    struct name name = NAME(file->listed ? NAME_COLD_FILE : NAME_SIDE_FILE, file->sequences.begin,
+    enum name_kind listed_kind = file->kind == FILE_ROWS ? NAME_COLD_FILE : NAME_DEAD_FILE;
+    struct name name = NAME(file->listed ? listed_kind : NAME_SIDE_FILE, file->sequences.begin,
                             file->sequences.end, unique);
     file->path = mem_copy_text(name_format(table->secret, &name).text);
     if (!table_put(table, file->path, buf_slice(&written->bytes), err))
@@ -47,8 +48,7 @@ static bool copy_record(void *context, const struct placed_record *placed)
 {
     struct copying *copying = context;
     struct placed_record copy = *placed;
-    if (copying->rewriting.filter == NULL ||
-        copying->rewriting.filter(copying->rewriting.context, &copy))
+    if (copying->rewriting.filter(copying->rewriting.context, &copy))
         file_writer_add(&copying->writer, &copy);
     return true;
 }
@@ -57,16 +57,17 @@ bool change_rewrite(struct table *table, struct change *change, const struct col
                     struct rewriting rewriting, struct error *err)
 {
     struct version *own = NULL;
-    if (rewriting.version == NULL && !cold_read_version(table, file->path, &own, err))
+    if (!cold_read_version(table, file->path, &own, err))
         return false;
     struct copying copying = {.rewriting = rewriting};
-    file_writer_init(&copying.writer, own ? own : rewriting.version, FOR_STORE,
-                     table->tables->budget);
+    file_writer_init(&copying.writer, own, FOR_STORE, table->tables->budget);
+    copying.writer.rows.takes_all = true;
     struct written written = {0};
-    bool ok = cold_read_all(table, file->path, copy_record, &copying, err);
+    bool ok = cold_read_file(table, file->path, copy_record, &copying, err);
     if (ok) {
         written = file_writer_finish(&copying.writer);
         written.file.sequences = file->sequences;
+        written.file.kind = file->kind;
         written.file.listed = file->listed;
         written.file.tiered_ms = file->tiered_ms;
         written.file.compacted_ms = file->compacted_ms;

@@ -29,12 +29,12 @@ enum ending change_ending(const struct change *change, const struct cold_file *f
 typedef bool record_filter(void *context, struct placed_record *placed);
 
 struct rewriting {
-    struct version *version; /* NULL for the file's own, so that the rows that stay do not change */
-    record_filter *filter;   /* NULL to keep all */
+    record_filter *filter;
     void *context;
 };
 
-/* Replaces a live file by a new one with its records. */
+/* Replaces a live file by one with the records that stay. It has the same version, so that their
+ * rows do not change. */
 MUST_USE bool change_rewrite(struct table *table, struct change *change,
                              const struct cold_file *file, struct rewriting rewriting,
                              struct error *err);

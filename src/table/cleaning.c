@@ -84,12 +84,22 @@ static bool expire(struct cleaning *cleaning, struct error *err)
     return ok;
 }
 
+/* Rows and dead letters age together, since a rebuild moves records between the two. */
+static int64_t listed_time(const cold_files *files, const struct cold_file *file)
+{
+    int64_t max_ms = INT64_MIN;
+    size_t first = cold_files_find(files, file->sequences.begin);
+    for (size_t i = first; i < cold_files_skip_span(files, first); i++)
+        max_ms = files->items[i].listed ? MAX(max_ms, files->items[i].max_timestamp_ms) : max_ms;
+    return cold_file_time(file, max_ms);
+}
+
 static enum ending ending_of(const struct cleaning *cleaning, const struct cold_file *file)
 {
     int64_t table_ms = cleaning->retention.table_ms;
     bool keeps_rows = table_keeps_rows(cleaning, file);
     if (keeps_rows && (table_ms == RETENTION_UNLIMITED ||
-                       cold_file_time(file, file->max_timestamp_ms) >= cleaning->now_ms - table_ms))
+                       listed_time(&cleaning->table->files, file) >= cleaning->now_ms - table_ms))
         return ENDING_NONE;
     if (!starts_keep_any(&cleaning->starts, file))
         return ENDING_REMOVED;
@@ -147,7 +157,7 @@ static bool trim_files(const struct cleaning *cleaning, bool *more, bool *waitin
         *more = is_due && bytes >= table->tables->small_table_bytes;
         if (!is_due || *more)
             continue;
-        struct rewriting rewriting = {NULL, trim_record, &(struct trimming){cleaning, file}};
+        struct rewriting rewriting = {trim_record, &(struct trimming){cleaning, file}};
         ok = change_rewrite(table, &change, file, rewriting, err);
         bytes += file->size;
     }

@@ -16,6 +16,7 @@ static bool from_meta(const struct meta_file *row, struct cold_file *out, struct
         .row_count = row->row_count,
         .sequences = {row->sequence_begin, row->sequence_end},
         .last_field_id = row->last_field_id,
+        .kind = (enum file_kind)row->kind,
         .listed = row->listed,
         .original = row->original,
         .tiered_ms = row->tiered_ms,
@@ -74,6 +75,7 @@ struct meta_file cold_file_to_meta(const struct cold_file *file, struct arena *a
         .sequence_begin = file->sequences.begin,
         .sequence_end = file->sequences.end,
         .last_field_id = file->last_field_id,
+        .kind = (int)file->kind,
         .listed = file->listed,
         .original = file->original,
         .tiered_ms = file->tiered_ms,
@@ -114,37 +116,43 @@ size_t cold_files_find(const cold_files *files, int64_t sequence)
 
 size_t cold_files_skip_span(const cold_files *files, size_t index)
 {
-    bool has_sibling = index + 1 < files->count && files->items[index + 1].sequences.begin ==
-                                                       files->items[index].sequences.begin;
-    return index + 1 + has_sibling;
+    size_t end = index + 1;
+    while (end < files->count &&
+           files->items[end].sequences.begin == files->items[index].sequences.begin)
+        end++;
+    return end;
 }
 
-const struct cold_file *cold_files_listed(const cold_files *files, struct log_span sequences)
+bool cold_files_listed(const cold_files *files, size_t index, const char *paths[SIBLINGS_MAX])
 {
-    size_t end = cold_files_find(files, sequences.end);
-    for (size_t i = cold_files_find(files, sequences.begin); i < end; i++) {
-        if (files->items[i].listed)
-            return &files->items[i];
+    size_t count = 0;
+    memset((void *)paths, 0, SIBLINGS_MAX * sizeof *paths);
+    for (size_t end = cold_files_skip_span(files, index); index < end; index++) {
+        if (files->items[index].listed)
+            paths[count++] = files->items[index].path;
     }
-    return NULL;
+    return count > 0;
 }
 
 struct partition_range cold_files_span_range(const cold_files *files, size_t index,
                                              int32_t partition)
 {
-    size_t first = index - (index > 0 && cold_files_skip_span(files, index - 1) > index);
-    struct partition_range both = {partition, {INT64_MAX, 0}, .max_timestamp_ms = INT64_MIN};
+    size_t first = index;
+    while (first > 0 &&
+           files->items[first - 1].sequences.begin == files->items[index].sequences.begin)
+        first--;
+    struct partition_range all = {partition, {INT64_MAX, 0}, .max_timestamp_ms = INT64_MIN};
     for (size_t i = first; i < cold_files_skip_span(files, first); i++) {
         const struct partition_range *range = cold_file_range(&files->items[i], partition);
         if (range == NULL)
             continue;
-        both.offsets.begin = MIN(both.offsets.begin, range->offsets.begin);
-        both.offsets.end = MAX(both.offsets.end, range->offsets.end);
-        both.record_count += range->record_count;
-        both.size += range->size;
-        both.max_timestamp_ms = MAX(both.max_timestamp_ms, range->max_timestamp_ms);
+        all.offsets.begin = MIN(all.offsets.begin, range->offsets.begin);
+        all.offsets.end = MAX(all.offsets.end, range->offsets.end);
+        all.record_count += range->record_count;
+        all.size += range->size;
+        all.max_timestamp_ms = MAX(all.max_timestamp_ms, range->max_timestamp_ms);
     }
-    return both;
+    return all;
 }
 
 void cold_file_free(struct cold_file *file)

@@ -26,11 +26,17 @@ static inline uint64_t range_size_from(const struct partition_range *range, int6
 
 typedef VEC(struct partition_range) partition_ranges;
 
-/* Tiering puts the records of a span of sequences in one file, or in two siblings: the rows, and a
- * side file with the records that are no rows. Later each is replaced or removed by itself. Records
- * are in order of partition and offset. Owns what it points to. */
-#define SIBLINGS_MAX 2
+/* The numbers are stored. */
+enum file_kind {
+    FILE_ROWS,
+    FILE_DEAD_LETTERS, /* listed in a table of their own */
+    FILE_SIDE,         /* aborted records and markers, listed in none */
+    SIBLINGS_MAX,
+};
 
+/* Tiering puts the records of a span of sequences in siblings: one file of each kind that it has
+ * records for. Later each may be replaced or removed. Records are in order of partition and offset.
+ * Owns what it points to. */
 struct cold_file {
     char *path;
     int64_t added_commit;
@@ -38,10 +44,11 @@ struct cold_file {
     int64_t row_count; /* all of its records */
     struct log_span sequences;
     int32_t last_field_id; /* it has no field with a higher id */
-    bool listed;           /* engines see it; otherwise only replay reads it */
-    bool original;         /* tiering wrote it, so it and its sibling have all of their sequences */
-    int64_t tiered_ms;     /* these two pass on to the file that replaces it */
-    int64_t compacted_ms;  /* when a compaction first covered it, or 0 */
+    enum file_kind kind;
+    bool listed;          /* engines see it; otherwise only replay reads it */
+    bool original;        /* tiering wrote it, so it and its siblings have all of their sequences */
+    int64_t tiered_ms;    /* these two pass on to the file that replaces it */
+    int64_t compacted_ms; /* when a compaction first covered it, or 0 */
     int64_t max_timestamp_ms;
     int64_t tombstone_count; /* markers count too */
     partition_ranges ranges; /* by partition */
@@ -70,14 +77,21 @@ static inline int64_t cold_file_time(const struct cold_file *file, int64_t max_t
 /* Of files in order of sequence, the first that starts at or after this one. */
 size_t cold_files_find(const cold_files *files, int64_t sequence);
 
-/* The index after the file at `index` and its sibling, if that follows. */
+/* The index after the file at `index` and the siblings that follow it. */
 size_t cold_files_skip_span(const cold_files *files, size_t index);
 
-/* The file of these sequences that engines see, or NULL. */
-const struct cold_file *cold_files_listed(const cold_files *files, struct log_span sequences);
+/* Whether the topic's own table has it. */
+static inline bool cold_file_has_rows(const struct cold_file *file)
+{
+    return file->listed && file->kind == FILE_ROWS;
+}
 
-/* The partition's range in the file at `index` and in its sibling, as one. It has no records if
- * neither has any. */
+/* The paths of the listed files of the span that starts at `index`, with NULLs after them. Returns
+ * whether there is one. */
+bool cold_files_listed(const cold_files *files, size_t index, const char *paths[SIBLINGS_MAX]);
+
+/* The partition's range in the file at `index` and in its siblings, as one. It has no records if
+ * none of them has any. */
 struct partition_range cold_files_span_range(const cold_files *files, size_t index,
                                              int32_t partition);
 

@@ -126,14 +126,19 @@ static void close_cursor(struct reading *reading, struct cursor *cursor)
         cache_release(reading->table->tables->cache, &cursor->file->entry);
 }
 
-/* The cursor at the lowest offset, or NULL. */
+static bool precedes(const struct placed_record *a, const struct placed_record *b)
+{
+    return a->partition != b->partition ? a->partition < b->partition
+                                        : a->record.offset < b->record.offset;
+}
+
+/* The cursor whose record comes first, or NULL. */
 static struct cursor *foremost(struct reading *reading)
 {
     struct cursor *found = NULL;
     for (size_t i = 0; i < SIBLINGS_MAX; i++) {
         struct cursor *cursor = &reading->cursors[i];
-        if (cursor->record &&
-            (found == NULL || cursor->record->record.offset < found->record->record.offset))
+        if (cursor->record && (found == NULL || precedes(cursor->record, found->record)))
             found = cursor;
     }
     return found;
@@ -157,11 +162,18 @@ bool cold_read(struct table *table, const struct cold_read *read, record_visitor
     return ok;
 }
 
-bool cold_read_all(struct table *table, const char *path, record_visitor *visit, void *context,
-                   struct error *err)
+bool cold_read_all(struct table *table, const char *const paths[SIBLINGS_MAX],
+                   record_visitor *visit, void *context, struct error *err)
 {
-    struct cold_read read = {{path}, EVERY_PARTITION, {0, INT64_MAX}, EVERY_SEQUENCE, INT64_MIN};
+    struct cold_read read = {{NULL}, EVERY_PARTITION, {0, INT64_MAX}, EVERY_SEQUENCE, INT64_MIN};
+    memcpy((void *)read.paths, (const void *)paths, sizeof read.paths);
     return table_check_open(table, err) && cold_read(table, &read, visit, context, err);
+}
+
+bool cold_read_file(struct table *table, const char *path, record_visitor *visit, void *context,
+                    struct error *err)
+{
+    return cold_read_all(table, (const char *[SIBLINGS_MAX]){path}, visit, context, err);
 }
 
 bool cold_read_version(struct table *table, const char *path, struct version **out,

@@ -6,7 +6,7 @@
 
 struct table;
 
-/* The records of one partition, in one file or two siblings, that pass all three tests. */
+/* The records of one partition, in some siblings, that pass all three tests. */
 struct cold_read {
     const char *paths[SIBLINGS_MAX]; /* the unused are NULL */
     int32_t partition;
@@ -21,9 +21,11 @@ struct cold_read {
 MUST_USE bool cold_read(struct table *table, const struct cold_read *read, record_visitor *visit,
                         void *context, struct error *err);
 
-/* Visits every record of a file. */
-MUST_USE bool cold_read_all(struct table *table, const char *path, record_visitor *visit,
-                            void *context, struct error *err);
+/* Each visits every record, in order of partition and offset: of some siblings, and of one file. */
+MUST_USE bool cold_read_all(struct table *table, const char *const paths[SIBLINGS_MAX],
+                            record_visitor *visit, void *context, struct error *err);
+MUST_USE bool cold_read_file(struct table *table, const char *path, record_visitor *visit,
+                             void *context, struct error *err);
 
 /* The version that a file was written with, for version_release(). */
 MUST_USE bool cold_read_version(struct table *table, const char *path, struct version **out,

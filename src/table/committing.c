@@ -15,7 +15,7 @@ struct plan {
 
 static void add_amount(struct iceberg_amount *amount, const struct cold_file *file)
 {
-    if (!file->listed)
+    if (!cold_file_has_rows(file))
         return;
     amount->files++;
     amount->records += file->row_count;
@@ -98,7 +98,7 @@ static void write_manifest(struct plan *plan, int64_t first_commit, int64_t last
                                 .totals.min_sequence_number = commit->number};
     for (size_t i = 0; i < plan->live.count; i++) {
         const struct cold_file *file = &plan->live.items[i];
-        if (!file->listed || !covers(&manifest, file->added_commit))
+        if (!cold_file_has_rows(file) || !covers(&manifest, file->added_commit))
             continue;
         size_t status = file->added_commit == commit->number ? ICEBERG_ADDED : ICEBERG_EXISTING;
         manifest.totals.files[status]++;
@@ -138,7 +138,7 @@ static void plan_manifests(struct plan *plan, const struct commit *before)
         for (size_t j = 0; !changed && j < plan->change.unlisted.count; j++)
             changed = covers(manifest, plan->change.unlisted.items[j].added_commit);
         for (size_t j = 0; !changed && j < plan->removed.count; j++)
-            changed = plan->removed.items[j].listed &&
+            changed = cold_file_has_rows(&plan->removed.items[j]) &&
                       covers(manifest, plan->removed.items[j].added_commit);
         if (changed)
             write_manifest(plan, manifest->first_commit, manifest->last_commit);
@@ -156,7 +156,7 @@ static bool save_plan(struct table *table, struct plan *plan, const struct versi
     const struct commit *commit = &plan->commit;
     struct buf contents = {0};
     commit_pack(commit, &contents);
-    char *definition = new_version ? version_encode(new_version) : NULL;
+    char *definition = new_version ? version_encode(new_version, NULL) : NULL;
     plan->change.schema_definition = definition;
     plan->change.commit =
         (struct meta_commit){commit->number,       commit->time_ms,     commit->schema_id,

@@ -89,12 +89,12 @@ static struct compaction *begin_pass(const struct cleaning *cleaning)
 
 static bool note_record(void *latest, const struct placed_record *placed)
 {
-    if (record_is_row(placed) && !(placed->marks.flags & MARK_GONE) && placed->record.key.data)
+    if (record_is_data(placed) && !(placed->marks.flags & MARK_GONE) && placed->record.key.data)
         latest_note(latest, placed->partition, placed->record.key, placed->record.offset);
     return true;
 }
 
-/* Notes the keys of the next dirty file and of its sibling. */
+/* Notes the keys of the next dirty file and of its siblings. */
 static bool note_span(struct table *table, struct compaction *pass, uint64_t *bytes,
                       struct error *err)
 {
@@ -105,7 +105,7 @@ static bool note_span(struct table *table, struct compaction *pass, uint64_t *by
         return true;
     }
     for (size_t i = first; i < cold_files_skip_span(files, first); i++) {
-        if (!cold_read_all(table, files->items[i].path, note_record, &pass->latest, err))
+        if (!cold_read_file(table, files->items[i].path, note_record, &pass->latest, err))
             return false;
         *bytes += files->items[i].size;
     }
@@ -135,7 +135,7 @@ static bool takes(const struct sweep *sweep, const struct placed_record *placed)
     if (placed->marks.flags & MARK_ABORTED ||
         (sweep->takes_tombstones && record_is_tombstone(placed)))
         return true;
-    return record_is_row(placed) && record->key.data &&
+    return record_is_data(placed) && record->key.data &&
            latest_find(latest, placed->partition, record->key) > record->offset;
 }
 
@@ -162,10 +162,9 @@ static bool sweep_file(const struct cleaning *cleaning, const struct cold_file *
         !starts_keep_any(&cleaning->starts, file))
         return true;
     *bytes += file->size;
-    return cold_read_all(table, file->path, probe_record, &sweep, err) &&
+    return cold_read_file(table, file->path, probe_record, &sweep, err) &&
            (!sweep.takes_any ||
-            change_rewrite(table, change, file, (struct rewriting){NULL, sweep_record, &sweep},
-                           err));
+            change_rewrite(table, change, file, (struct rewriting){sweep_record, &sweep}, err));
 }
 
 static bool sweep_files(const struct cleaning *cleaning, uint64_t bytes, struct error *err)

@@ -1,7 +1,6 @@
 #include "table/convert.h"
 
-#include "table/evolve.h"
-#include "table/scan.h"
+#include "table/adoption.h"
 #include "table/state.h"
 
 /* When records outgrow the version early in a file, a look at the next few usually finds all that
@@ -9,80 +8,116 @@
 #define GLANCE_RECORDS 4096
 #define GLANCES_MAX 3
 
+#define NO_MISFIT (-1)
+
 struct conversion {
+    struct table *table;
+    const struct source *source;
     enum purpose purpose;
-    struct file_writer rows;
-    struct file_writer side; /* zeroed until it is needed */
-    bool must_fit;
-    bool outgrown;
+
+    /* If this is set, a record that a later version may suit better ends an attempt with no file.
+     */
+    struct subjects *subjects;
+    int64_t misfit; /* that record's place in the order of the scan */
+
+    int64_t visited;
+    struct file_writer writers[SIBLINGS_MAX]; /* but for the rows', zeroed until it is needed */
 };
 
-static void set_aside(struct conversion *conversion, const struct placed_record *placed)
+static void set_aside(struct conversion *conversion, enum file_kind kind,
+                      const struct placed_record *placed)
 {
-    if (conversion->side.parquet == NULL) {
-        struct version *version = version_undecoded();
-        file_writer_init(&conversion->side, version, FOR_STORE, conversion->rows.budget);
+    struct file_writer *writer = &conversion->writers[kind];
+    if (writer->parquet == NULL) {
+        struct version *version =
+            version_undecoded(kind == FILE_SIDE ? FORMAT_BYTES : FORMAT_DEAD_LETTERS);
+        file_writer_init(writer, version, conversion->purpose, conversion->table->tables->budget);
         version_release(version);
     }
-    file_writer_add(&conversion->side, placed);
+    file_writer_add(writer, placed);
 }
 
 static bool convert_record(void *context, const struct placed_record *placed)
 {
     struct conversion *conversion = context;
-    if (record_is_row(placed))
-        conversion->outgrown = !file_writer_add(&conversion->rows, placed) && conversion->must_fit;
-    else if (conversion->purpose == FOR_STORE)
-        set_aside(conversion, placed);
-    return !conversion->outgrown;
+    conversion->visited++;
+    if (!record_is_data(placed)) {
+        if (conversion->purpose == FOR_STORE)
+            set_aside(conversion, FILE_SIDE, placed);
+        return true;
+    }
+    struct file_writer *rows = &conversion->writers[FILE_ROWS];
+    struct added added = file_writer_add(rows, placed);
+    if (added.wants && conversion->subjects &&
+        adoption_may_help(conversion->subjects, &rows->rows.version->typing, &placed->record,
+                          added.wants)) {
+        conversion->misfit = conversion->visited - 1;
+        return false;
+    }
+    if (added.is_dead_letter) {
+        /* The reason that an old dead letter has is better than that its writer is unknown. */
+        struct placed_record dead = *placed;
+        if (dead.reason.data == NULL || !(added.wants & WANT_VALUE_WRITER))
+            dead.reason = added.reason;
+        set_aside(conversion, FILE_DEAD_LETTERS, &dead);
+    }
+    return true;
 }
 
-/* Where `misfit` is given, a record that has outgrown the version ends the attempt with no file,
- * and `*misfit` is its place among the rows. It is -1 if all records fit. */
-static bool attempt(struct table *table, struct version *version, struct log_span sequences,
-                    enum purpose purpose, int64_t *misfit, struct converted *out, struct error *err)
+static bool attempt(struct conversion *conversion, struct version *version, struct converted *out,
+                    struct error *err)
 {
+    struct table *table = conversion->table;
     *out = (struct converted){.version_id = version_id(version)};
-    struct conversion conversion = {.purpose = purpose, .must_fit = misfit != NULL};
-    file_writer_init(&conversion.rows, version, purpose, table->tables->budget);
-    bool ok = scan_records(table, sequences, convert_record, &conversion, err);
-    if (misfit)
-        *misfit = conversion.outgrown ? conversion.rows.written.file.row_count - 1 : -1;
-    if (ok && !conversion.outgrown) {
-        out->rows = file_writer_finish(&conversion.rows);
-        if (conversion.side.parquet)
-            out->side = file_writer_finish(&conversion.side);
-        out->rows.file.sequences = out->side.file.sequences = sequences;
-        out->rows.file.listed = true;
+    conversion->visited = 0;
+    conversion->misfit = NO_MISFIT;
+    file_writer_init(&conversion->writers[FILE_ROWS], version, conversion->purpose,
+                     table->tables->budget);
+    bool ok = scan_source(table, conversion->source, convert_record, conversion, err);
+    for (enum file_kind kind = 0; kind < SIBLINGS_MAX; kind++) {
+        struct file_writer *writer = &conversion->writers[kind];
+        if (ok && conversion->misfit == NO_MISFIT && writer->parquet) {
+            out->files[kind] = file_writer_finish(writer);
+            struct cold_file *file = &out->files[kind].file;
+            file->sequences = conversion->source->sequences;
+            file->kind = kind;
+            file->listed = kind != FILE_SIDE;
+        }
+        file_writer_free(writer);
+        *writer = (struct file_writer){0};
     }
-    file_writer_free(&conversion.rows);
-    file_writer_free(&conversion.side);
     return ok;
 }
 
-bool convert_as(struct table *table, struct version *version, struct log_span sequences,
+bool convert_as(struct table *table, struct version *version, const struct source *source,
                 enum purpose purpose, struct converted *out, struct error *err)
 {
-    return attempt(table, version, sequences, purpose, NULL, out, err);
+    struct conversion conversion = {.table = table, .source = source, .purpose = purpose};
+    return attempt(&conversion, version, out, err);
 }
 
 /* The draft is committed only when the whole file fits, so that a field that is whole at first and
  * a fraction later in the same file is a double from its start. */
-static bool convert_with_draft(struct draft *draft, struct log_span sequences, enum purpose purpose,
-                               int64_t misfit, struct converted *out, struct error *err)
+static bool convert_with_draft(struct conversion *conversion, struct draft *draft,
+                               struct converted *out, struct error *err)
 {
+    struct log_span sequences = conversion->source->sequences;
+    struct subjects *subjects = conversion->subjects;
+    /* Another thread may have made the version that the records need. */
+    bool grew = version_id(draft->base) != out->version_id;
     bool ok = true;
-    for (int round = 0; ok && misfit >= 0; round++) {
-        bool glance = round < GLANCES_MAX && misfit < (sequences.end - sequences.begin) / 4;
-        bool grew;
-        if (!draft_infer(draft, sequences, misfit, glance ? GLANCE_RECORDS : INT64_MAX, &grew, err))
+    for (int round = 0; ok && conversion->misfit != NO_MISFIT; round++) {
+        struct adoption_range rest = {conversion->source, conversion->misfit, INT64_MAX};
+        struct adoption_range next = {conversion->source, conversion->misfit, GLANCE_RECORDS};
+        if (!grew && round < GLANCES_MAX && next.skipped < (sequences.end - sequences.begin) / 4)
+            ok = adoption_run(draft, subjects, next, &grew, err);
+        if (!ok || (!grew && !adoption_run(draft, subjects, rest, &grew, err)))
             return false;
-        /* In the first round another thread may have added the columns. Later, a misfit that
-         * inference cannot help is rescued: no record may stop a table. */
-        bool stuck = !grew && round > 0;
-        misfit = -1;
+        /* Once nothing helps, misfits are rescued or dead letters: no record may stop a table. */
+        conversion->subjects = grew ? subjects : NULL;
+        grew = false;
         struct version *version = draft_version(draft);
-        ok = attempt(draft->table, version, sequences, purpose, stuck ? NULL : &misfit, out, err);
+        ok = attempt(conversion, version, out, err);
         version_release(version);
     }
     return ok && draft_commit(draft, err);
@@ -92,17 +127,21 @@ bool convert_evolving(struct table *table, struct log_span sequences, enum purpo
                       struct converted *out, struct error *err)
 {
     *out = (struct converted){0};
+    struct conversion conversion = {
+        .table = table,
+        .source = &(struct source){.sequences = sequences},
+        .purpose = purpose,
+        .subjects = &(struct subjects){.table = table},
+    };
     struct version *version;
-    int64_t misfit = -1;
-    bool ok = evolve_current(table, &version, err) &&
-              attempt(table, version, sequences, purpose, &misfit, out, err);
+    bool ok = evolve_current(table, &version, err) && attempt(&conversion, version, out, err);
     version_release(version);
-    if (!ok || misfit < 0)
+    if (!ok || conversion.misfit == NO_MISFIT)
         return ok;
     struct draft draft;
     if (!draft_begin(table, &draft, err))
         return false;
-    ok = convert_with_draft(&draft, sequences, purpose, misfit, out, err);
+    ok = convert_with_draft(&conversion, &draft, out, err);
     draft_end(&draft);
     if (!ok)
         converted_free(out);
@@ -111,6 +150,6 @@ bool convert_evolving(struct table *table, struct log_span sequences, enum purpo
 
 void converted_free(struct converted *converted)
 {
-    written_free(&converted->rows);
-    written_free(&converted->side);
+    for (size_t kind = 0; kind < SIBLINGS_MAX; kind++)
+        written_free(&converted->files[kind]);
 }

@@ -1,22 +1,25 @@
-/* Turns a range of a table's records into Parquet, in memory. Any thread; blocks. */
+/* Turns some of a table's records into Parquet, in memory. Any thread; blocks. */
 #pragma once
 
 #include "table/file_writer.h"
-#include "table/version.h"
+#include "table/scan.h"
 
 struct table;
 
 struct converted {
-    struct written rows;
-    struct written side; /* zeroed unless it is FOR_STORE, and some records are no rows */
+    /* By kind. There always is one of rows, however empty; the others are zeroed unless they have
+     * records. A side file is made only FOR_STORE. */
+    struct written files[SIBLINGS_MAX];
     int32_t version_id;
 };
 
-/* With this version as it is: what has no column is rescued. */
-MUST_USE bool convert_as(struct table *table, struct version *version, struct log_span sequences,
+/* With this version as it is: what has no column is rescued, and what has no writer is not decoded.
+ */
+MUST_USE bool convert_as(struct table *table, struct version *version, const struct source *source,
                          enum purpose purpose, struct converted *out, struct error *err);
 
-/* With the current version, which first gains the columns that the records need. */
+/* With the current version, which first gains the writers and columns that the records need. It
+ * fails if the registry cannot be asked. */
 MUST_USE bool convert_evolving(struct table *table, struct log_span sequences, enum purpose purpose,
                                struct converted *out, struct error *err);
 

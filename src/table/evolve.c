@@ -1,10 +1,9 @@
 #include "table/evolve.h"
 
+#include "base/text.h"
 #include "column/hints.h"
 #include "column/successor.h"
-#include "format/json/inference.h"
-#include "table/cold_reader.h"
-#include "table/scan.h"
+#include "table/binding.h"
 #include "table/state.h"
 
 /* With an id of -1, the latest. */
@@ -42,6 +41,7 @@ static void set_current(struct table *table, struct version *version)
     pthread_mutex_lock(&table->lock);
     struct version *old = table->version;
     table->version = version_retain(version);
+    table->revision += version->typing.registered != old->typing.registered;
     pthread_mutex_unlock(&table->lock);
     version_release(old);
     if (successor_any(version->value))
@@ -52,8 +52,42 @@ static void set_base(struct draft *draft, struct version *base)
 {
     version_release(draft->base);
     schema_free(draft->value);
-    *draft = (struct draft){draft->table, base, schema_copy(base->value), base->format, false};
+    typing_free(&draft->typing);
+    *draft = (struct draft){draft->table, base, schema_copy(base->value),
+                            typing_copy(&base->typing), false};
     draft->value->id++;
+}
+
+static unsigned allowed_evolution(const struct settings *settings)
+{
+    unsigned allowed = 0;
+    struct slice words = SLICE_LITERAL(EVOLUTION_WORDS);
+    for (unsigned bit = 1; words.data; bit *= 2) {
+        struct slice next = text_trim(text_split(&words, ','));
+        char *word = mem_format("%.*s", SLICE_PRINT(next));
+        allowed |= settings_list_has(settings, SETTING_TABLE_EVOLUTION, word) ? bit : 0;
+        free(word);
+    }
+    return allowed;
+}
+
+/* Returns whether it changed. */
+static bool configure_typing(struct typing *typing, const struct settings *settings)
+{
+    struct typing old = *typing;
+    bool is_known =
+        value_format_find(settings_text(settings, SETTING_VALUE_FORMAT), &typing->format);
+    ASSERT(is_known);
+    typing->evolution = allowed_evolution(settings);
+    const char *subject = settings_text(settings, SETTING_VALUE_SCHEMA);
+    typing->unframed =
+        *subject ? mem_format("%s\n%s", subject, settings_text(settings, SETTING_VALUE_MESSAGE))
+                 : NULL;
+    bool changed =
+        typing->format != old.format || typing->evolution != old.evolution ||
+        strcmp(typing->unframed ? typing->unframed : "", old.unframed ? old.unframed : "") != 0;
+    free(old.unframed);
+    return changed;
 }
 
 static bool apply_settings(struct draft *draft, struct error *err)
@@ -65,11 +99,13 @@ static bool apply_settings(struct draft *draft, struct error *err)
     int64_t revision = table->revision;
     pthread_mutex_unlock(&table->lock);
 
-    bool as_bytes = strcmp(settings_text(&settings, SETTING_VALUE_FORMAT), "bytes") == 0;
-    draft->format = as_bytes ? FORMAT_BYTES : FORMAT_JSON;
-    bool ok = as_bytes || hints_apply(settings_text(&settings, SETTING_TABLE_COLUMNS), draft->value,
-                                      draft->value->last_field_id + 1, &draft->changed, err);
-    draft->changed = draft->changed || draft->format != draft->base->format;
+    bool retyped = configure_typing(&draft->typing, &settings);
+    bool ok = !typing_decodes(&draft->typing) ||
+              hints_apply(settings_text(&settings, SETTING_TABLE_COLUMNS), draft->value,
+                          draft->value->last_field_id + 1, &draft->changed, err);
+    draft->changed |= retyped;
+    if (retyped)
+        binding_forget_refusals(&draft->typing);
     bool changed = draft->changed;
     ok = ok && draft_commit(draft, err);
     settings_free(&settings);
@@ -93,57 +129,9 @@ bool draft_begin(struct table *table, struct draft *draft, struct error *err)
     return ok;
 }
 
-struct inference {
-    struct json_inference *json;
-    int64_t skipped;
-    int64_t count;
-    bool grew;
-};
-
-static bool infer_record(void *context, const struct placed_record *placed)
-{
-    struct inference *inference = context;
-    if (!record_is_row(placed))
-        return true;
-    if (inference->skipped > 0) {
-        inference->skipped--;
-        return true;
-    }
-    inference->grew |= json_infer(inference->json, placed->record.value);
-    return --inference->count > 0;
-}
-
-/* From the file at `path` or, without one, from `sequences`. */
-static bool infer(struct draft *draft, const char *path, struct log_span sequences,
-                  struct inference *inference, struct error *err)
-{
-    if (draft->format != FORMAT_JSON)
-        return true;
-    inference->json = json_inference_open(draft->value, draft->base->value->last_field_id + 1);
-    bool ok = path ? cold_read_all(draft->table, path, infer_record, inference, err)
-                   : scan_records(draft->table, sequences, infer_record, inference, err);
-    json_inference_close(inference->json);
-    draft->changed |= inference->grew;
-    return ok;
-}
-
-bool draft_infer(struct draft *draft, struct log_span sequences, int64_t skipped, int64_t count,
-                 bool *grew, struct error *err)
-{
-    struct inference inference = {.skipped = skipped, .count = count};
-    bool ok = infer(draft, NULL, sequences, &inference, err);
-    *grew = inference.grew;
-    return ok;
-}
-
-bool draft_infer_file(struct draft *draft, const char *path, struct error *err)
-{
-    return infer(draft, path, EVERY_SEQUENCE, &(struct inference){.count = INT64_MAX}, err);
-}
-
 struct version *draft_version(const struct draft *draft)
 {
-    return draft->changed ? version_new(draft->format, schema_copy(draft->value))
+    return draft->changed ? version_new(typing_copy(&draft->typing), schema_copy(draft->value))
                           : version_retain(draft->base);
 }
 
@@ -153,7 +141,7 @@ bool draft_commit(struct draft *draft, struct error *err)
         return true;
     struct table *table = draft->table;
     struct version *next = draft_version(draft);
-    char *definition = version_encode(next);
+    char *definition = version_encode(next, NULL);
     bool ok = table_check_open(table, err) &&
               meta_add_schema(table->tables->meta, table->id, version_id(next), definition, err);
     if (ok) {
@@ -169,6 +157,7 @@ void draft_end(struct draft *draft)
 {
     version_release(draft->base);
     schema_free(draft->value);
+    typing_free(&draft->typing);
     pthread_mutex_unlock(&draft->table->evolving);
 }
 

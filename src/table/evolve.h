@@ -22,20 +22,12 @@ struct draft {
     struct table *table;
     struct version *base;
     struct schema *value;
-    enum value_format format;
+    struct typing typing;
     bool changed;
 };
 
 /* After a success, draft_end() must follow. */
 MUST_USE bool draft_begin(struct table *table, struct draft *draft, struct error *err);
-
-/* Gives columns to `count` rows of `sequences`, after the first `skipped` in scan order.
- * `*grew` says whether they needed any. */
-MUST_USE bool draft_infer(struct draft *draft, struct log_span sequences, int64_t skipped,
-                          int64_t count, bool *grew, struct error *err);
-
-/* The same for all that a cold file has. */
-MUST_USE bool draft_infer_file(struct draft *draft, const char *path, struct error *err);
 
 /* The version that the draft would become. */
 struct version *draft_version(const struct draft *draft);

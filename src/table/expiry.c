@@ -69,7 +69,9 @@ void expire_by_size(const cold_files *files, uint64_t bytes, starts *list)
             const partition_ranges *ranges = &files->items[i].ranges;
             for (size_t j = 0; j < ranges->count; j++) {
                 int32_t partition = ranges->items[j].partition;
-                bool taken = i > first && cold_file_range(&files->items[first], partition);
+                bool taken = false;
+                for (size_t earlier = first; earlier < i; earlier++)
+                    taken = taken || cold_file_range(&files->items[earlier], partition);
                 if (!taken)
                     take_range(&partitions[partition], cold_files_span_range(files, i, partition),
                                bytes, list);

@@ -66,13 +66,15 @@ static void describe_record(struct cold_file *file, const struct placed_record *
     range->max_timestamp_ms = MAX(range->max_timestamp_ms, record->timestamp_ms);
 }
 
-bool file_writer_add(struct file_writer *writer, const struct placed_record *placed)
+struct added file_writer_add(struct file_writer *writer, const struct placed_record *placed)
 {
     struct rows *rows = &writer->rows;
     bool oversized = record_is_oversized(&placed->record);
     if (oversized)
         write_chunk(writer);
-    bool fits = rows_add(rows, placed);
+    struct added added = rows_add(rows, placed);
+    if (added.is_dead_letter)
+        return added;
     writer->written.file.row_count++;
     if (rows->replayable) {
         chunk_add(&writer->chunk, placed);
@@ -80,7 +82,7 @@ bool file_writer_add(struct file_writer *writer, const struct placed_record *pla
     }
     if (oversized || rows->count >= CHUNK_ROWS_MAX || rows->bytes >= CHUNK_BYTES_MAX)
         write_chunk(writer);
-    return fits;
+    return added;
 }
 
 /* Rows that are gone from the topic keep their share, by number. */
@@ -103,7 +105,8 @@ struct written file_writer_finish(struct file_writer *writer)
 {
     write_chunk(writer);
     bool replayable = writer->rows.replayable;
-    char *schema = replayable ? version_encode(writer->rows.version) : mem_copy_text("");
+    char *schema = replayable ? version_encode(writer->rows.version, writer->rows.values.used)
+                              : mem_copy_text("");
     struct buf chunk_list = {0};
     chunks_encode(&writer->chunks, &chunk_list);
     const struct parquet_property footer[] = {

@@ -32,7 +32,7 @@ void file_writer_init(struct file_writer *writer, struct version *version, enum 
                       struct budget *budget);
 
 /* As rows_add(). */
-bool file_writer_add(struct file_writer *writer, const struct placed_record *placed);
+struct added file_writer_add(struct file_writer *writer, const struct placed_record *placed);
 
 struct written file_writer_finish(struct file_writer *writer);
 

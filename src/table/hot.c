@@ -9,16 +9,24 @@
 
 _Static_assert(3 + 2 * HOT_FILES_MAX <= NAME_NUMBERS_MAX, "a snapshot's name lists its hot files");
 
-struct path hot_file_path(const struct table *table, const struct hot_file *file)
+struct path hot_file_path(const struct table *table, const struct hot_file *file,
+                          enum file_kind kind)
 {
-    return name_format(table->secret, &NAME(NAME_HOT_FILE, file->sequences.begin,
-                                            file->sequences.end, file->schema_id, file->hash));
+    return name_format(table->secret, &NAME(kind == FILE_ROWS ? NAME_HOT_FILE : NAME_HOT_DEAD_FILE,
+                                            file->sequences.begin, file->sequences.end,
+                                            file->schema_id, file->parts[kind].hash));
+}
+
+void hot_file_free(struct hot_file *file)
+{
+    for (size_t kind = 0; kind < HOT_PARTS; kind++)
+        buf_free(&file->parts[kind].stats);
 }
 
 static void remove_files(hot_files *files, size_t index, size_t count)
 {
     for (size_t i = index; i < index + count; i++)
-        buf_free(&files->items[i].stats);
+        hot_file_free(&files->items[i]);
     VEC_REMOVE(files, index, count);
 }
 
@@ -28,35 +36,44 @@ void hot_files_free(hot_files *files)
     VEC_FREE(files);
 }
 
-static struct blob *keep_file(struct table *table, struct converted *converted,
-                              struct hot_file *file)
+static void keep_file(struct table *table, struct converted *converted, struct hot_file *file,
+                      enum file_kind wanted, struct blob **held)
 {
-    struct written *rows = &converted->rows;
-    *file = (struct hot_file){
-        .sequences = rows->file.sequences,
-        .row_count = rows->file.row_count,
-        .schema_id = converted->version_id,
-        .size = rows->bytes.size,
-        .hash = blob_hash(buf_slice(&rows->bytes)),
-        .stats = rows->file.stats,
-    };
-    rows->file.stats = (struct buf){0};
-    struct blob *blob = blob_put(table, "", hot_file_path(table, file).text, &rows->bytes);
+    *file = (struct hot_file){.sequences = converted->files[FILE_ROWS].file.sequences,
+                              .schema_id = converted->version_id};
+    for (enum file_kind kind = 0; kind < HOT_PARTS; kind++) {
+        struct written *written = &converted->files[kind];
+        if (written->file.row_count == 0)
+            continue;
+        file->parts[kind] =
+            (struct hot_part){written->file.row_count, written->bytes.size,
+                              blob_hash(buf_slice(&written->bytes)), written->file.stats};
+        written->file.stats = (struct buf){0};
+        struct blob *blob =
+            blob_put(table, "", hot_file_path(table, file, kind).text, &written->bytes);
+        if (held && kind == wanted)
+            *held = blob;
+        else
+            blob_release(table, blob);
+    }
     converted_free(converted);
-    return blob;
 }
 
 bool hot_file_make(struct table *table, struct log_span sequences, int64_t schema_id,
-                   struct hot_file *file, struct blob **blob, struct error *err)
+                   struct hot_file *file, enum file_kind kind, struct blob **blob,
+                   struct error *err)
 {
     if (sequences.begin >= sequences.end || sequences.end > log_backlog(table->log).sequences.end)
         return FAIL(err, ERROR_NOT_FOUND, "topic %s has no such records", table->topic_name);
     struct version *version = NULL;
     struct converted converted;
     bool ok = evolve_find(table, schema_id, &version, err) &&
-              convert_as(table, version, sequences, FOR_ENGINES, &converted, err);
+              convert_as(table, version, &(struct source){.sequences = sequences}, FOR_ENGINES,
+                         &converted, err);
+    if (blob)
+        *blob = NULL;
     if (ok)
-        *blob = keep_file(table, &converted, file);
+        keep_file(table, &converted, file, kind, blob);
     version_release(version);
     return ok;
 }
@@ -67,15 +84,21 @@ static bool encode(struct table *table, const struct piece *piece, struct hot_fi
     struct converted converted;
     bool ok = convert_evolving(table, piece->sequences, FOR_ENGINES, &converted, err);
     if (!ok && err->code == ERROR_NO_SPACE) {
-        /* New columns cannot be committed, so their values are rescued for now. */
+        /* New columns cannot be committed, so for now their values are rescued. A record with a new
+         * writer would be missing from the table instead, which is worse than an error. */
         struct version *version = NULL;
-        ok = evolve_current(table, &version, err) &&
-             convert_as(table, version, piece->sequences, FOR_ENGINES, &converted, err);
+        struct source source = {.sequences = piece->sequences};
+        struct error ignored;
+        ok = evolve_current(table, &version, &ignored) &&
+             convert_as(table, version, &source, FOR_ENGINES, &converted, &ignored) &&
+             converted.files[FILE_DEAD_LETTERS].file.row_count == 0;
+        if (!ok)
+            converted_free(&converted);
         version_release(version);
     }
     if (!ok)
         return false;
-    blob_release(table, keep_file(table, &converted, file));
+    keep_file(table, &converted, file, FILE_ROWS, NULL);
     file->plain_bytes = piece->plain_bytes;
     return true;
 }
@@ -165,12 +188,21 @@ bool hot_catch_up(struct table *table, struct commit *commit, hot_files *files, 
     pthread_mutex_lock(&table->serving);
     bool ok = catch_up(table, 0, commit, err);
     *revision = table->hot.revision;
+    int64_t dead_letters = 0;
     for (size_t i = 0; ok && i < table->hot.files.count; i++) {
         struct hot_file file = table->hot.files.items[i];
-        file.stats = (struct buf){0};
-        buf_put_slice(&file.stats, buf_slice(&table->hot.files.items[i].stats));
+        for (size_t kind = 0; kind < HOT_PARTS; kind++) {
+            struct slice stats = buf_slice(&file.parts[kind].stats);
+            file.parts[kind].stats = (struct buf){0};
+            buf_put_slice(&file.parts[kind].stats, stats);
+        }
+        dead_letters += file.parts[FILE_DEAD_LETTERS].row_count;
         VEC_PUSH(files, file);
     }
+    pthread_mutex_lock(&table->lock);
+    table->hot_dead_letters = dead_letters;
+    table->hot_dead_commit = commit->number;
+    pthread_mutex_unlock(&table->lock);
     pthread_mutex_unlock(&table->serving);
     return ok;
 }
@@ -229,9 +261,9 @@ void hot_work_ahead(struct table *table)
         if (table->hot.revision == revision)
             replace_files(&table->hot.files, &merged);
         pthread_mutex_unlock(&table->serving);
-        buf_free(&merged.stats);
+        hot_file_free(&merged);
     }
-    if (!ok && table_check_open(table, &err))
+    if (!ok && err.code != ERROR_UNAVAILABLE && table_check_open(table, &err))
         logging_error(&err, "encoding the hot records of %s", table->topic_name);
     commit_free(&commit);
 }

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "log/log.h"
+#include "table/cold_file.h"
 #include "table/names.h"
 
 struct blob;
@@ -18,14 +18,21 @@ struct table;
 #define HOT_MERGED_BY_LOAD_BYTES MIB
 #define HOT_FILES_MAX 64
 
-struct hot_file {
-    struct log_span sequences;
-    int64_t row_count;    /* one with none is in no manifest */
-    uint64_t plain_bytes; /* of its records; 0 where it was made again from a name */
-    int32_t schema_id;
+/* The kinds of file that engines see. */
+#define HOT_PARTS (FILE_DEAD_LETTERS + 1)
+
+struct hot_part {
+    int64_t row_count; /* one with none is in no manifest */
     uint64_t size;
     int64_t hash;
     struct buf stats; /* packed */
+};
+
+struct hot_file {
+    struct log_span sequences;
+    uint64_t plain_bytes; /* of its records; 0 where it was made again from a name */
+    int32_t schema_id;
+    struct hot_part parts[HOT_PARTS]; /* by kind */
 };
 
 typedef VEC(struct hot_file) hot_files;
@@ -44,10 +51,14 @@ MUST_USE bool hot_catch_up(struct table *table, struct commit *commit, hot_files
 /* Encodes and merges what the next load would otherwise wait for. */
 void hot_work_ahead(struct table *table);
 
-/* Makes a file from any records, hot or cold, and returns it held. */
+/* Makes a file from any records, hot or cold, and caches its parts. Unless `blob` is NULL, it gets
+ * the part of `kind`, held, or NULL if that has no rows. */
 MUST_USE bool hot_file_make(struct table *table, struct log_span sequences, int64_t schema_id,
-                            struct hot_file *file, struct blob **blob, struct error *err);
+                            struct hot_file *file, enum file_kind kind, struct blob **blob,
+                            struct error *err);
 
-struct path hot_file_path(const struct table *table, const struct hot_file *file);
+struct path hot_file_path(const struct table *table, const struct hot_file *file,
+                          enum file_kind kind);
 
+void hot_file_free(struct hot_file *file);
 void hot_files_free(hot_files *files);

@@ -14,12 +14,14 @@ static const struct kind {
     bool pairs_follow;
 } KINDS[NAME_KIND_COUNT] = {
     [NAME_COLD_FILE] = {"data/cold-", ".parquet", 3, false},
+    [NAME_DEAD_FILE] = {"dead/cold-", ".parquet", 3, false},
     [NAME_SIDE_FILE] = {"side/", ".parquet", 3, false},
     [NAME_COLD_MANIFEST] = {"metadata/cold-", ".avro", 5, false},
     [NAME_COLD_LIST] = {"metadata/snap-", ".avro", 1, false},
     /* ClickHouse wants the name of a metadata file to start with a number. */
     [NAME_COLD_METADATA] = {"metadata/0-cold-", ".metadata.json", 2, false},
     [NAME_HOT_FILE] = {"data/hot-", ".parquet", 4, false},
+    [NAME_HOT_DEAD_FILE] = {"dead/hot-", ".parquet", 4, false},
     [NAME_HOT_MANIFEST] = {"metadata/hot-", ".avro", 3, true},
     [NAME_LOGICAL_LIST] = {"metadata/now-", ".avro", 3, true},
     [NAME_LOGICAL_METADATA] = {"metadata/0-now-", ".metadata.json", 3, false},

@@ -15,11 +15,13 @@
 
 enum name_kind {
     NAME_COLD_FILE,     /* sequence begin, end, a random number */
+    NAME_DEAD_FILE,     /* the same */
     NAME_SIDE_FILE,     /* the same */
     NAME_COLD_MANIFEST, /* first commit, last commit, the one that wrote it, schema, files */
     NAME_COLD_LIST,     /* commit */
     NAME_COLD_METADATA, /* commit, schema */
     NAME_HOT_FILE,      /* sequence begin, end, schema, content hash */
+    NAME_HOT_DEAD_FILE, /* the same */
     NAME_HOT_MANIFEST,  /* commit, schema, hash of the hot files; each one's sequences and schema */
     NAME_LOGICAL_LIST,  /* the same */
     NAME_LOGICAL_METADATA, /* commit, schema, sequence end */
@@ -34,6 +36,17 @@ struct name {
 
 #define NAME(of_kind, ...) \
     ((struct name){of_kind, sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t), {__VA_ARGS__}})
+
+/* Whether it is a data file in the store, or one that is made in memory. */
+static inline bool name_is_stored(const struct name *name)
+{
+    return name->kind <= NAME_SIDE_FILE;
+}
+
+static inline bool name_is_hot_data(const struct name *name)
+{
+    return name->kind == NAME_HOT_FILE || name->kind == NAME_HOT_DEAD_FILE;
+}
 
 /* Whether the file describes a logical snapshot. */
 static inline bool name_is_logical(const struct name *name)

@@ -104,7 +104,7 @@ static bool verify_records(const struct chunk *chunk, struct restored_chunk *res
     const uint8_t *at = buf_reserve(&restored->bytes, 0) - restored->bytes.size;
     uint64_t checksum = 0;
     for (size_t row = 0; row < restored->count; row++) {
-        at = rows_locate(&restored->records[row].record, at);
+        at = rows_locate(&restored->records[row], at);
         checksum = record_checksum(checksum, &restored->records[row]);
     }
     return checksum == chunk->checksum ||

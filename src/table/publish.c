@@ -64,7 +64,8 @@ static bool sweep_data(struct table *table, struct error *err)
     for (size_t i = 0; i < table->files.count; i++)
         map_put(&known, slice_of_text(table->files.items[i].path), table);
     ok = ok && delete_uncommitted(table, "data/", &known, err) &&
-         delete_uncommitted(table, "side/", &known, err);
+         delete_uncommitted(table, "side/", &known, err) &&
+         delete_uncommitted(table, "dead/", &known, err);
     map_free(&known);
     VEC_FREE(&replaced);
     arena_free(&arena);

@@ -2,8 +2,10 @@
 
 #include "base/hash.h"
 #include "column/successor.h"
+#include "table/adoption.h"
+#include "table/binding.h"
 #include "table/committing.h"
-#include "table/evolve.h"
+#include "table/convert.h"
 #include "table/publish.h"
 #include "table/state.h"
 
@@ -122,32 +124,55 @@ static bool check_room(struct table *table, struct error *err)
     return false;
 }
 
-static bool rewrite_file(struct table *table, struct version *target, struct error *err)
+/* The listed files of the span that has the file at `index`. */
+static struct source source_at(const cold_files *files, size_t index)
+{
+    struct source source = {.sequences = files->items[index].sequences};
+    cold_files_listed(files, cold_files_find(files, source.sequences.begin), source.paths);
+    return source;
+}
+
+/* Rows and dead letters are converted together, since either may now become the other. */
+static bool rewrite_span(struct table *table, struct version *target, struct error *err)
 {
     struct rebuild *rebuild = table->rebuild;
-    const struct cold_file *file = &table->files.items[next_index(table)];
-    bool ok = check_room(table, err) && change_rewrite(table, &rebuild->change, file,
-                                                       (struct rewriting){.version = target}, err);
+    const struct cold_file *old = &table->files.items[next_index(table)];
+    struct source source = source_at(&table->files, next_index(table));
+    struct converted converted = {0};
+    bool ok =
+        check_room(table, err) && convert_as(table, target, &source, FOR_STORE, &converted, err);
+    size_t count = rebuild->change.added.count;
+    for (size_t kind = 0; ok && kind < SIBLINGS_MAX; kind++) {
+        converted.files[kind].file.tiered_ms = old->tiered_ms;
+        converted.files[kind].file.compacted_ms = old->compacted_ms;
+        ok = change_add(table, &rebuild->change, &converted.files[kind], err);
+    }
+    converted_free(&converted);
     if (ok)
-        rebuild->next_sequence = file->sequences.end;
-    else if (err->code == ERROR_NO_SPACE)
+        rebuild->next_sequence = source.sequences.end;
+    else if (err->code == ERROR_NO_SPACE || rebuild->change.added.count > count)
         start_again(table);
     return ok;
 }
 
-/* Meanwhile retention may have taken files from the table, though it writes none again. */
-static void forget_expired(struct table *table, struct change *change)
+/* Ends the files that the new ones replace. Meanwhile retention may have taken some from the table,
+ * though it writes none again, and then their new ones are not wanted. */
+static void pair_files(struct table *table, struct change *change)
 {
+    const cold_files *files = &table->files;
     cold_files written = change->added;
     cold_files unwanted = {0};
     change->added = (cold_files){0};
-    change_free(change);
     for (size_t i = 0; i < written.count; i++) {
-        const struct cold_file *source =
-            cold_files_listed(&table->files, written.items[i].sequences);
-        if (source)
-            change_end(change, source, ENDING_REMOVED);
-        cold_files *to = source ? &change->added : &unwanted;
+        struct log_span sequences = written.items[i].sequences;
+        cold_files *to = &unwanted;
+        for (size_t j = cold_files_find(files, sequences.begin);
+             j < cold_files_find(files, sequences.end); j++) {
+            if (!files->items[j].listed)
+                continue;
+            change_end(change, &files->items[j], ENDING_REMOVED);
+            to = &change->added;
+        }
         VEC_PUSH(to, written.items[i]);
     }
     change_discard_files(table, &unwanted);
@@ -161,13 +186,15 @@ static bool rewrite_or_swap(struct table *table, struct error *err)
         return false;
     resume(table, draft.value);
     draft.changed = successor_apply_all(draft.value);
+    if (draft.changed)
+        binding_renew(&draft.typing, &draft.value);
     struct version *target = draft_version(&draft);
     bool ok;
     if (next_index(table) < table->files.count) {
         draft_end(&draft);
-        ok = rewrite_file(table, target, err);
+        ok = rewrite_span(table, target, err);
     } else {
-        forget_expired(table, &table->rebuild->change);
+        pair_files(table, &table->rebuild->change);
         ok = commit_change(table, &table->rebuild->change, target, err);
         draft_end(&draft);
         rebuild_free(table->rebuild);
@@ -207,13 +234,18 @@ bool rebuild_infer(struct table *table, int64_t *sequence, bool *more, struct er
     *more = index < table->files.count;
     if (!*more)
         return true;
-    struct log_span sequences = table->files.items[index].sequences;
-    const struct cold_file *file = cold_files_listed(&table->files, sequences);
-    *sequence = sequences.end;
+    struct source source = source_at(&table->files, index);
+    bool is_first = *sequence == 0;
+    *sequence = source.sequences.end;
     struct draft draft;
-    if (file == NULL || !draft_begin(table, &draft, err))
-        return file == NULL;
-    bool ok = draft_infer_file(&draft, file->path, err) && draft_commit(&draft, err);
+    if (!draft_begin(table, &draft, err))
+        return false;
+    draft.changed = is_first && binding_forget_refusals(&draft.typing);
+    bool grew;
+    bool ok = (source.paths[0] == NULL ||
+               adoption_run(&draft, &(struct subjects){.table = table},
+                            (struct adoption_range){&source, 0, INT64_MAX}, &grew, err)) &&
+              draft_commit(&draft, err);
     draft_end(&draft);
     return ok;
 }

@@ -81,7 +81,7 @@ bool render_manifest(struct table *table, const char *location, const struct man
     struct version *version = NULL;
     bool ok =
         evolve_find(table, manifest->schema_id, &version, err) &&
-        meta_list_added_files(table->tables->meta, table->id, manifest->first_commit,
+        meta_list_added_files(table->tables->meta, table->id, FILE_ROWS, manifest->first_commit,
                               manifest->last_commit, manifest->written_commit, &arena, &files, err);
     /* Rows of files go when the last snapshot that had them expires. A shorter manifest under the
      * same path would silently be fewer rows. */

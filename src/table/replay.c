@@ -7,7 +7,7 @@
 #define REPLAYED_BATCH_BYTES (256 * KIB)
 #define PLAIN_BATCH_BYTES_MAX (4 * MIB)
 
-/* The first file that, with its sibling, has records of the partition that end after `offset`; the
+/* The first file that, with its siblings, has records of the partition that end after `offset`; the
  * count if there is none. */
 static size_t find_file(const cold_files *files, int32_t partition, int64_t offset)
 {
@@ -84,7 +84,7 @@ static void close_batch(struct fetch *fetch)
     unsigned attributes = size > PLAIN_BATCH_BYTES_MAX ? BATCH_CODEC_GZIP : BATCH_CODEC_NONE;
     attributes |= marks.flags & MARK_APPEND_TIME ? BATCH_LOG_APPEND_TIME : 0;
     attributes |= marks.flags & MARK_MARKER ? BATCH_CONTROL : 0;
-    if (marks.flags & MARKS_NOT_ROW) {
+    if (marks.flags & MARKS_NOT_DATA) {
         attributes |= BATCH_TRANSACTIONAL;
         producer = (struct batch_producer){marks.producer_id, marks.producer_epoch, -1};
     }
@@ -124,7 +124,7 @@ static bool take_record(void *context, const struct placed_record *placed)
     fetch->full = size > fetch->room && !fetch->must_take;
     if (fetch->full)
         return false;
-    if (!record_is_row(placed))
+    if (!record_is_data(placed))
         note_transaction(fetch->read, placed);
     batch_builder_add(&fetch->builder, &placed->record);
     fetch->marks = placed->marks;

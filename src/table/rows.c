@@ -6,14 +6,12 @@
  *   RESIDUAL_VALUE      all the rest
  *
  * The marks are null if there are none. Otherwise they are a byte of `enum mark`, followed for a
- * record that is no row by its producer's id and epoch, as zigzag varints.
+ * record that is no data by its producer's id and epoch, as zigzag varints.
  */
 #include "table/rows.h"
 
 #include "base/hash.h"
 #include "base/utf8.h"
-#include "format/json/decoder.h"
-#include "format/json/encoder.h"
 
 #include <stdlib.h>
 
@@ -61,6 +59,7 @@ void rows_init(struct rows *rows, struct version *version, bool replayable)
     *rows = (struct rows){.version = version_retain(version), .replayable = replayable};
     const struct field *value = version->value->root;
     column_init(&rows->value, value);
+    values_init(&rows->values, version, &rows->value);
     rows->root = field_copy(value);
     rows->columns = mem_zeroed(value->child_count + OWN_COUNT, sizeof(struct column *));
     for (size_t i = 0; i < value->child_count; i++)
@@ -79,10 +78,7 @@ void rows_free(struct rows *rows)
 {
     if (rows->version == NULL)
         return;
-    if (rows->decoder)
-        json_decoder_close(rows->decoder);
-    if (rows->encoder)
-        json_encoder_close(rows->encoder);
+    values_free(&rows->values);
     for (size_t own = 0; own < OWN_COUNT; own++) {
         column_free(&rows->own[own]);
         field_free(rows->own_fields[own]);
@@ -162,24 +158,24 @@ static unsigned add_headers(struct rows *rows, struct slice headers)
     return names_valid && shortest_size == headers.size ? 0 : RESIDUAL_HEADERS;
 }
 
-static unsigned add_value(struct rows *rows, struct slice value, bool *outgrown)
+static unsigned add_value(struct rows *rows, struct slice value,
+                          const struct decoded_value *decoded)
 {
-    struct json_row row = {0};
-    if (rows->version->format == FORMAT_JSON) {
-        if (rows->decoder == NULL)
-            rows->decoder = json_decoder_open(rows->version->value);
-        json_decode(rows->decoder, value, &rows->value, &row);
-    }
-    *outgrown = row.outgrown;
-    rows->bytes += row.bytes;
-    if (!row.decoded) {
+    rows->bytes += decoded->bytes;
+    if (!decoded->decoded) {
         set_bytes(rows, OWN_VALUE, value);
         return 0;
     }
-    set_bytes(rows, OWN_RESCUED, row.rescued);
+    set_bytes(rows, OWN_RESCUED, decoded->rescued);
+    if (!decoded->exact)
+        return RESIDUAL_VALUE;
     if (rows->replayable)
-        set_bytes(rows, OWN_LAYOUT, row.layout);
-    return row.exact ? 0 : RESIDUAL_VALUE;
+        set_bytes(rows, OWN_LAYOUT, decoded->layout);
+    if (rows->replayable && decoded->writer != NO_WRITER) {
+        column_pad(&rows->own[OWN_WRITER], rows->count);
+        column_append_int32(&rows->own[OWN_WRITER], decoded->writer);
+    }
+    return 0;
 }
 
 static void add_residual(struct rows *rows, unsigned parts, const struct record *record)
@@ -201,23 +197,35 @@ static void add_marks(struct rows *rows, const struct marks *marks)
     struct buf *bytes = &rows->scratch;
     bytes->size = 0;
     buf_put_byte(bytes, marks->flags);
-    if (marks->flags & MARKS_NOT_ROW) {
+    if (marks->flags & MARKS_NOT_DATA) {
         buf_put_zigzag(bytes, marks->producer_id);
         buf_put_zigzag(bytes, marks->producer_epoch);
     }
     set_bytes(rows, OWN_MARKS, buf_slice(bytes));
 }
 
-bool rows_add(struct rows *rows, const struct placed_record *placed)
+struct added rows_add(struct rows *rows, const struct placed_record *placed)
 {
     const struct record *record = &placed->record;
+    struct decoded_value decoded;
+    values_decode(&rows->values, record, &decoded);
+    struct added added = {decoded.wants, decoded.reason, false};
+    if (UNLIKELY(decoded.reason.data) && !rows->takes_all &&
+        typing_is_strict(&rows->version->typing)) {
+        column_truncate(&rows->value, rows->count);
+        added.is_dead_letter = true;
+        return added;
+    }
     column_append_int32(&rows->own[OWN_PARTITION], placed->partition);
     column_append_int64(&rows->own[OWN_OFFSET], record->offset);
     set_bytes(rows, OWN_KEY, record->key);
-    bool outgrown;
     unsigned missing = add_timestamp(rows, record->timestamp_ms);
     missing |= add_headers(rows, record->headers);
-    missing |= add_value(rows, record->value, &outgrown);
+    missing |= add_value(rows, record->value, &decoded);
+    if (record->key.data)
+        added.wants |= values_decode_key(&rows->values, record, &rows->bytes);
+    if (rows->version->typing.format == FORMAT_DEAD_LETTERS)
+        set_bytes(rows, OWN_REASON, placed->reason);
     if (rows->replayable) {
         column_append_int64(&rows->own[OWN_SEQUENCE], placed->sequence);
         if (missing != 0)
@@ -227,7 +235,7 @@ bool rows_add(struct rows *rows, const struct placed_record *placed)
     }
     rows->count++;
     rows->bytes += ROW_BYTES;
-    return !outgrown;
+    return added;
 }
 
 /* Appends `part`, and describes it as rows_restore() does. */
@@ -249,16 +257,19 @@ static void restore_headers(const struct column *list, size_t row, struct buf *b
 static bool restore_value(struct rows *rows, size_t row, struct buf *bytes, struct slice *out,
                           struct error *err)
 {
-    struct slice layout = column_slice(&rows->own[OWN_LAYOUT], row);
-    if (layout.data == NULL) {
-        *out = put_part(bytes, column_slice(&rows->own[OWN_VALUE], row));
+    const struct column *own = rows->own;
+    bool is_typed = column_is_valid(&own[OWN_WRITER], row);
+    struct decoded_value decoded = {
+        .writer = is_typed ? column_int32(&own[OWN_WRITER], row) : NO_WRITER,
+        .layout = column_slice(&own[OWN_LAYOUT], row),
+        .rescued = column_slice(&own[OWN_RESCUED], row),
+    };
+    if (!is_typed && decoded.layout.data == NULL) {
+        *out = put_part(bytes, column_slice(&own[OWN_VALUE], row));
         return true;
     }
-    if (rows->encoder == NULL)
-        rows->encoder = json_encoder_open(rows->version->value);
     size_t start = bytes->size;
-    struct slice rescued = column_slice(&rows->own[OWN_RESCUED], row);
-    bool ok = json_encode(rows->encoder, &rows->value, row, layout, rescued, bytes, err);
+    bool ok = values_encode(&rows->values, row, &decoded, bytes, err);
     *out = slice_of("", bytes->size - start);
     return ok;
 }
@@ -267,7 +278,7 @@ static struct marks restore_marks(struct slice bytes)
 {
     struct reader r = reader_of(bytes);
     struct marks marks = {.flags = bytes.size > 0 ? reader_byte(&r) : 0};
-    if (marks.flags & MARKS_NOT_ROW) {
+    if (marks.flags & MARKS_NOT_DATA) {
         marks.producer_id = reader_zigzag(&r);
         marks.producer_epoch = (int16_t)reader_zigzag(&r);
     }
@@ -304,15 +315,18 @@ bool rows_restore(struct rows *rows, size_t row, struct buf *bytes, struct place
     record->header_count = (uint32_t)(column_offset(&own[OWN_HEADERS], row + 1) -
                                       column_offset(&own[OWN_HEADERS], row));
 
-    if (!(parts & RESIDUAL_VALUE))
-        return restore_value(rows, row, bytes, &record->value, err);
-    record->value = put_part(bytes, reader_slice(&residual, residual.left));
+    if (parts & RESIDUAL_VALUE)
+        record->value = put_part(bytes, reader_slice(&residual, residual.left));
+    else if (!restore_value(rows, row, bytes, &record->value, err))
+        return false;
+    out->reason = put_part(bytes, column_slice(&own[OWN_REASON], row));
     return true;
 }
 
-const uint8_t *rows_locate(struct record *record, const uint8_t *at)
+const uint8_t *rows_locate(struct placed_record *placed, const uint8_t *at)
 {
-    struct slice *parts[] = {&record->key, &record->headers, &record->value};
+    struct record *record = &placed->record;
+    struct slice *parts[] = {&record->key, &record->headers, &record->value, &placed->reason};
     for (size_t i = 0; i < ARRAY_COUNT(parts); i++) {
         if (parts[i]->data)
             parts[i]->data = at;

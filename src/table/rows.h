@@ -3,7 +3,7 @@
 
 #include "column/column.h"
 #include "format/batch/record.h"
-#include "table/version.h"
+#include "table/values.h"
 
 enum mark {
     MARK_APPEND_TIME = 1, /* the broker gave it its timestamp */
@@ -12,8 +12,8 @@ enum mark {
     MARK_GONE = 8,   /* the topic no longer has it, but the table keeps its row */
 };
 
-/* A record with one of these is no row, and is kept with its producer. */
-#define MARKS_NOT_ROW (MARK_ABORTED | MARK_MARKER)
+/* A record with one of these is no data for a table, and is kept with its producer. */
+#define MARKS_NOT_DATA (MARK_ABORTED | MARK_MARKER)
 
 /* What a record's batch, or its later fate, says of it. Zeroed for nearly all. */
 struct marks {
@@ -28,11 +28,12 @@ struct placed_record {
     int64_t sequence;
     struct marks marks;
     struct record record;
+    struct slice reason; /* why it is a dead letter, if it is one */
 };
 
-static inline bool record_is_row(const struct placed_record *placed)
+static inline bool record_is_data(const struct placed_record *placed)
 {
-    return !(placed->marks.flags & MARKS_NOT_ROW);
+    return !(placed->marks.flags & MARKS_NOT_DATA);
 }
 
 /* Compaction keeps these only for a while. Like a key's null value, a marker outlives what it ends.
@@ -40,7 +41,7 @@ static inline bool record_is_row(const struct placed_record *placed)
 static inline bool record_is_tombstone(const struct placed_record *placed)
 {
     return placed->marks.flags & MARK_MARKER ||
-           (record_is_row(placed) && placed->record.key.data && placed->record.value.data == NULL);
+           (record_is_data(placed) && placed->record.key.data && placed->record.value.data == NULL);
 }
 
 /* Returns whether to go on. The record's bytes last until it returns, and lie in a `struct buf`. */
@@ -52,6 +53,7 @@ uint64_t record_checksum(uint64_t so_far, const struct placed_record *placed);
 struct rows {
     struct version *version;
     bool replayable;         /* with the hidden columns */
+    bool takes_all;          /* even what would be a dead letter */
     struct field *root;      /* of a file of these rows */
     struct column **columns; /* one for each child of `root` */
     size_t count;
@@ -60,8 +62,7 @@ struct rows {
     struct column value;
     struct column own[OWN_COUNT];
     struct field *own_fields[OWN_COUNT];
-    struct json_decoder *decoder;
-    struct json_encoder *encoder;
+    struct values values;
     struct buf scratch;
 };
 
@@ -70,17 +71,21 @@ void rows_init(struct rows *rows, struct version *version, bool replayable);
 void rows_free(struct rows *rows);
 void rows_clear(struct rows *rows);
 
-/* Adds a row, whatever the record holds. False if the record has outgrown the version: part of it
- * was rescued that a later version would have a column for. */
-bool rows_add(struct rows *rows, const struct placed_record *placed);
+struct added {
+    unsigned wants;      /* of `enum want` */
+    struct slice reason; /* why the value was not decoded, until the next call; or null */
+    bool is_dead_letter; /* then no row was added */
+};
+
+struct added rows_add(struct rows *rows, const struct placed_record *placed);
 
 /* Completes the columns: after rows_add(), or after the caller has read `count` rows into each. */
 void rows_finish(struct rows *rows, size_t count);
 
-/* Appends a row's key, headers and value to `bytes`, in that order. The record's slices give their
+/* Appends a row's key, headers, value and reason to `bytes`, in that order. The slices give their
  * sizes and whether they are null; rows_locate() makes them point at the bytes. */
 MUST_USE bool rows_restore(struct rows *rows, size_t row, struct buf *bytes,
                            struct placed_record *out, struct error *err);
 
 /* Points the record at its bytes, which start at `at`. Returns where they end. */
-const uint8_t *rows_locate(struct record *record, const uint8_t *at);
+const uint8_t *rows_locate(struct placed_record *placed, const uint8_t *at);

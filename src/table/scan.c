@@ -73,18 +73,19 @@ static bool pass_on(void *context, const struct placed_record *placed)
     return !scan->stopped;
 }
 
-/* Reads the run at `*index`, together with the next if that is its sibling's, and moves past. */
+/* Reads the run at `*index`, together with those of its siblings, and moves past. */
 static bool read_cold_runs(struct scan *scan, size_t *index, struct error *err)
 {
     const struct run *run = &scan->runs.items[(*index)++];
     struct cold_read read = {
         {run->file->path}, run->partition, run->offsets, scan->cold_sequences, INT64_MIN};
-    const struct run *next = *index < scan->runs.count ? run + 1 : NULL;
-    if (next && next->file && next->partition == run->partition &&
-        next->file->sequences.begin == run->file->sequences.begin) {
-        read.paths[1] = next->file->path;
+    for (size_t count = 1; count < SIBLINGS_MAX && *index < scan->runs.count; count++, (*index)++) {
+        const struct run *next = &scan->runs.items[*index];
+        if (next->file == NULL || next->partition != run->partition ||
+            next->file->sequences.begin != run->file->sequences.begin)
+            break;
+        read.paths[count] = next->file->path;
         read.offsets.end = MAX(read.offsets.end, next->offsets.end);
-        (*index)++;
     }
     return cold_read(scan->table, &read, pass_on, scan, err);
 }
@@ -118,8 +119,8 @@ static bool read_hot_run(struct scan *scan, const struct run *run, struct error 
     return true;
 }
 
-bool scan_records(struct table *table, struct log_span sequences, record_visitor *visit,
-                  void *context, struct error *err)
+static bool scan_records(struct table *table, struct log_span sequences, record_visitor *visit,
+                         void *context, struct error *err)
 {
     /* The view comes first: the log is trimmed only after the new files are committed. */
     struct scan scan = {
@@ -152,6 +153,13 @@ bool scan_records(struct table *table, struct log_span sequences, record_visitor
     VEC_FREE(&scan.runs);
     log_view_close(scan.view);
     return ok;
+}
+
+bool scan_source(struct table *table, const struct source *source, record_visitor *visit,
+                 void *context, struct error *err)
+{
+    return source->paths[0] ? cold_read_all(table, source->paths, visit, context, err)
+                            : scan_records(table, source->sequences, visit, context, err);
 }
 
 static bool piece_is_full(const struct piece *piece, uint64_t bytes, uint64_t bytes_left)

@@ -2,16 +2,22 @@
 #pragma once
 
 #include "base/vec.h"
-#include "log/log.h"
+#include "table/cold_file.h"
 #include "table/rows.h"
 
 struct table;
 
-/* Visits the records of `sequences`, which splits no batch, in order of partition and offset. The
- * visitor sees them as they were appended, even if they have since been tiered, and then compacted
- * or dropped, for as long as the snapshots of that time are kept. Blocks. */
-MUST_USE bool scan_records(struct table *table, struct log_span sequences, record_visitor *visit,
-                           void *context, struct error *err);
+/* Some of a table's records. With paths, those in these siblings. Otherwise those of the sequences,
+ * which split no batch, as they were appended: even if they have since been tiered, and then
+ * compacted or dropped, for as long as the snapshots of that time are kept. */
+struct source {
+    struct log_span sequences;
+    const char *paths[SIBLINGS_MAX];
+};
+
+/* Visits them in order of partition and offset. Blocks. */
+MUST_USE bool scan_source(struct table *table, const struct source *source, record_visitor *visit,
+                          void *context, struct error *err);
 
 /* The hot records for one file. */
 struct piece {

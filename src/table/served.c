@@ -105,10 +105,11 @@ static bool hold_hot_file(struct table *table, const struct name *name, const ch
     *out = blob_get(table, "", path);
     struct hot_file file = {0};
     struct log_span sequences = {name->numbers[0], name->numbers[1]};
-    bool ok = *out || hot_file_make(table, sequences, name->numbers[2], &file, out, err);
+    enum file_kind kind = name->kind == NAME_HOT_FILE ? FILE_ROWS : FILE_DEAD_LETTERS;
+    bool ok = *out || hot_file_make(table, sequences, name->numbers[2], &file, kind, out, err);
     pthread_mutex_unlock(&table->serving);
-    buf_free(&file.stats);
-    if (ok && (*out)->hash != name->numbers[3]) {
+    hot_file_free(&file);
+    if (ok && (*out == NULL || (*out)->hash != name->numbers[3])) {
         blob_release(table, *out);
         ok = FAIL(err, ERROR_CORRUPT, "hot file \"%s\" came out differently", path);
         error_hint(err, "load the table again");
@@ -121,7 +122,7 @@ static bool hold_blob(struct served *served, const struct name *name, struct blo
 {
     struct table *table = served->table;
     struct path path = name_format(table->secret, name);
-    if (name->kind == NAME_HOT_FILE)
+    if (name_is_hot_data(name))
         return hold_hot_file(table, name, path.text, out, err);
     *out = blob_get(table, served->address.location, path.text);
     if (*out)
@@ -142,9 +143,14 @@ static bool view_has(enum table_view view, enum name_kind kind)
     switch (kind) {
     case NAME_SIDE_FILE:
         return false;
+    case NAME_DEAD_FILE:
+    case NAME_HOT_DEAD_FILE:
+        return view == TABLE_DEAD_LETTERS;
+    case NAME_HOT_FILE:
+        return view == TABLE_MERGED || view == TABLE_HOT;
     case NAME_COLD_FILE:
     case NAME_COLD_MANIFEST:
-        return view != TABLE_HOT;
+        return view == TABLE_MERGED || view == TABLE_COLD;
     case NAME_COLD_LIST:
     case NAME_COLD_METADATA:
         return view == TABLE_COLD;
@@ -174,13 +180,13 @@ bool table_open_object(struct table *table, struct table_address address, const 
     struct served served = {table, address};
     struct table_object object = {.cache = table->tables->cache};
     if (!table_check_open(table, err) ||
-        !(name.kind == NAME_COLD_FILE ? table_open_stored(table, path, &object.stored, err)
-                                      : hold_blob(&served, &name, &object.blob, err)))
+        !(name_is_stored(&name) ? table_open_stored(table, path, &object.stored, err)
+                                : hold_blob(&served, &name, &object.blob, err)))
         return false;
     char *copy = mem_copy_text(path);
     if (object.stored)
         object.info = describe_data(copy, store_object_size(object.stored));
-    else if (name.kind == NAME_HOT_FILE)
+    else if (name_is_hot_data(&name))
         object.info = describe_data(copy, object.blob->bytes.size);
     else
         object.info = describe_blob(copy, object.blob);
@@ -290,7 +296,7 @@ static bool list_cold_part(struct listing *listing, struct error *err)
     const struct commit *commit = &listing->snapshot.commit;
     struct arena arena = {0};
     meta_files files = {0};
-    bool ok = meta_list_added_files(table->tables->meta, table->id, 1, commit->number,
+    bool ok = meta_list_added_files(table->tables->meta, table->id, FILE_ROWS, 1, commit->number,
                                     commit->number, &arena, &files, err);
     for (size_t i = 0; ok && i < files.count; i++)
         list_data(listing, files.items[i].path, files.items[i].size);
@@ -306,14 +312,11 @@ static bool list_cold_part(struct listing *listing, struct error *err)
 static bool list_hot_part(struct listing *listing, struct error *err)
 {
     const struct snapshot *snapshot = &listing->snapshot;
-    for (size_t i = 0; i < snapshot->hot.count; i++) {
-        const struct hot_file *file = &snapshot->hot.items[i];
-        if (file->row_count > 0)
-            list_data(listing, hot_file_path(snapshot->table, file).text, file->size);
-    }
+    for (size_t i = 0; i < snapshot->own_files.count; i++)
+        list_data(listing, snapshot->own_files.items[i].path, snapshot->own_files.items[i].size);
     struct name manifest = snapshot_name(snapshot, NAME_HOT_MANIFEST);
     struct name list = snapshot_name(snapshot, NAME_LOGICAL_LIST);
-    return (snapshot_hot_amount(snapshot).files == 0 || list_blob(listing, &manifest, err)) &&
+    return (snapshot->own_files.count == 0 || list_blob(listing, &manifest, err)) &&
            (snapshot_total(snapshot).files == 0 || list_blob(listing, &list, err));
 }
 
@@ -327,7 +330,7 @@ bool table_list_objects(struct table *table, struct table_address address,
         int64_t commit = listing.snapshot.commit.number;
         struct name metadata = metadata_name(&listing.snapshot);
         ok = list_blob(&listing, &metadata, err) &&
-             (address.view == TABLE_HOT || list_cold_part(&listing, err));
+             (!snapshot_has_cold_rows(&listing.snapshot) || list_cold_part(&listing, err));
         if (address.view != TABLE_COLD)
             ok = ok && list_hot_part(&listing, err);
         else if (commit > 0)

@@ -5,9 +5,11 @@
 #include "base/error.h"
 
 enum table_view {
-    TABLE_MERGED, /* everything, up to date */
-    TABLE_HOT,    /* not yet tiered */
-    TABLE_COLD,   /* tiered */
+    TABLE_MERGED,       /* everything, up to date */
+    TABLE_HOT,          /* not yet tiered */
+    TABLE_COLD,         /* tiered */
+    TABLE_DEAD_LETTERS, /* the records, hot and cold, that could not become rows */
+    TABLE_VIEW_COUNT,
 };
 
 /* A view of a table at an address. Every path in its metadata lies under `location`, which has no

@@ -11,6 +11,33 @@ void snapshot_free(struct snapshot *snapshot)
     version_release(snapshot->version);
     snapshot->version = NULL;
     hot_files_free(&snapshot->hot);
+    VEC_FREE(&snapshot->own_files);
+    arena_free(&snapshot->arena);
+}
+
+static bool list_own_files(struct snapshot *snapshot, struct error *err)
+{
+    struct table *table = snapshot->table;
+    int64_t commit = snapshot->commit.number;
+    enum file_kind kind =
+        snapshot->address.view == TABLE_DEAD_LETTERS ? FILE_DEAD_LETTERS : FILE_ROWS;
+    if (kind == FILE_DEAD_LETTERS &&
+        !meta_list_added_files(table->tables->meta, table->id, FILE_DEAD_LETTERS, 1, commit, commit,
+                               &snapshot->arena, &snapshot->own_files, err))
+        return false;
+    for (size_t i = 0; i < snapshot->hot.count; i++) {
+        const struct hot_file *file = &snapshot->hot.items[i];
+        const struct hot_part *part = &file->parts[kind];
+        if (part->row_count == 0)
+            continue;
+        struct path path = hot_file_path(table, file, kind);
+        VEC_PUSH(&snapshot->own_files,
+                 (struct meta_file){.path = arena_text(&snapshot->arena, slice_of_text(path.text)),
+                                    .size = part->size,
+                                    .row_count = part->row_count,
+                                    .stats = buf_slice(&part->stats)});
+    }
+    return true;
 }
 
 /* `*settled` is false if the table changed in a way that the files may not suit. */
@@ -47,7 +74,7 @@ bool snapshot_take(struct snapshot *snapshot, struct error *err)
         snapshot_free(snapshot);
         ok = try_taking(snapshot, &settled, err);
     }
-    return ok;
+    return ok && list_own_files(snapshot, err);
 }
 
 static int64_t sequence_end(const struct snapshot *snapshot)
@@ -65,7 +92,8 @@ struct name snapshot_name(const struct snapshot *snapshot, enum name_kind kind)
     uint64_t digest = 0;
     for (size_t i = 0; i < snapshot->hot.count; i++) {
         const struct hot_file *file = &snapshot->hot.items[i];
-        digest = hash_bytes(digest, slice_of(&file->hash, sizeof file->hash));
+        const int64_t hashes[] = {file->parts[FILE_ROWS].hash, file->parts[FILE_DEAD_LETTERS].hash};
+        digest = hash_bytes(digest, slice_of(hashes, sizeof hashes));
         name.numbers[name.count++] = file->sequences.end - file->sequences.begin;
         name.numbers[name.count++] = file->schema_id;
     }
@@ -79,10 +107,8 @@ static bool restore_file(struct snapshot *snapshot, int64_t count, int64_t schem
     int64_t begin = sequence_end(snapshot);
     struct log_span sequences = {begin, begin + MIN(count, INT64_MAX - begin)};
     struct hot_file file;
-    struct blob *blob;
-    if (!hot_file_make(snapshot->table, sequences, schema_id, &file, &blob, err))
+    if (!hot_file_make(snapshot->table, sequences, schema_id, &file, FILE_ROWS, NULL, err))
         return false;
-    blob_release(snapshot->table, blob);
     VEC_PUSH(&snapshot->hot, file);
     return true;
 }
@@ -103,27 +129,30 @@ bool snapshot_restore(struct snapshot *snapshot, const struct name *name, struct
                   table->topic_name);
         error_hint(err, "load the table again");
     }
-    return ok;
+    return ok && list_own_files(snapshot, err);
 }
 
-struct iceberg_amount snapshot_hot_amount(const struct snapshot *snapshot)
+static struct iceberg_amount own_amount(const struct snapshot *snapshot)
 {
-    struct iceberg_amount amount = {0};
-    for (size_t i = 0; i < snapshot->hot.count; i++) {
-        const struct hot_file *file = &snapshot->hot.items[i];
-        if (file->row_count == 0)
-            continue;
-        amount.files++;
-        amount.records += file->row_count;
-        amount.bytes += (int64_t)file->size;
+    struct iceberg_amount amount = {.files = (int64_t)snapshot->own_files.count};
+    for (size_t i = 0; i < snapshot->own_files.count; i++) {
+        amount.records += snapshot->own_files.items[i].row_count;
+        amount.bytes += (int64_t)snapshot->own_files.items[i].size;
     }
     return amount;
 }
 
+/* The version whose columns its view has, for version_release(). */
+static struct version *shown_version(const struct snapshot *snapshot)
+{
+    return snapshot->address.view == TABLE_DEAD_LETTERS ? version_undecoded(FORMAT_DEAD_LETTERS)
+                                                        : version_retain(snapshot->version);
+}
+
 struct iceberg_amount snapshot_total(const struct snapshot *snapshot)
 {
-    struct iceberg_amount total = snapshot_hot_amount(snapshot);
-    if (snapshot->address.view != TABLE_HOT) {
+    struct iceberg_amount total = own_amount(snapshot);
+    if (snapshot_has_cold_rows(snapshot)) {
         total.files += snapshot->commit.total.files;
         total.records += snapshot->commit.total.records;
         total.bytes += snapshot->commit.total.bytes;
@@ -152,28 +181,27 @@ static struct path path_of(const struct snapshot *snapshot, enum name_kind kind)
 static bool render_hot_manifest(const struct snapshot *snapshot, struct buf *out,
                                 struct iceberg_manifest_totals *totals, struct error *err)
 {
+    struct version *version = shown_version(snapshot);
     struct iceberg_manifest_writer *writer =
-        iceberg_manifest_open(snapshot->address.location, snapshot->version->columns, out);
+        iceberg_manifest_open(snapshot->address.location, version->columns, out);
     struct arena arena = {0};
     bool ok = true;
-    for (size_t i = 0; ok && i < snapshot->hot.count; i++) {
-        const struct hot_file *file = &snapshot->hot.items[i];
-        if (file->row_count == 0)
-            continue;
-        struct path path = hot_file_path(snapshot->table, file);
+    for (size_t i = 0; ok && i < snapshot->own_files.count; i++) {
+        const struct meta_file *file = &snapshot->own_files.items[i];
         struct iceberg_entry entry = {
             .status = ICEBERG_ADDED,
             .snapshot_id = snapshot_id(snapshot),
             .sequence_number = snapshot->commit.number + 1,
-            .path = path.text,
+            .path = file->path,
             .size = file->size,
             .record_count = file->row_count,
         };
-        ok = file_stats_unpack(buf_slice(&file->stats), &arena, &entry, err);
+        ok = file_stats_unpack(file->stats, &arena, &entry, err);
         if (ok)
             iceberg_manifest_add(writer, &entry);
     }
     *totals = iceberg_manifest_close(writer);
+    version_release(version);
     arena_free(&arena);
     return ok;
 }
@@ -190,9 +218,9 @@ static bool render_logical_list(const struct snapshot *snapshot, struct manifest
         .added_snapshot_id = snapshot_id(snapshot),
         .sequence_number = snapshot->commit.number + 1,
     };
-    bool ok = snapshot->address.view == TABLE_HOT ||
+    bool ok = !snapshot_has_cold_rows(snapshot) ||
               render_manifest_files(snapshot->table, &snapshot->commit, sizer, &arena, &files, err);
-    if (ok && snapshot_hot_amount(snapshot).files > 0 &&
+    if (ok && snapshot->own_files.count > 0 &&
         (ok = render_hot_manifest(snapshot, &hot_manifest, &hot.totals, err))) {
         hot.size = hot_manifest.size;
         VEC_PUSH(&files, hot);
@@ -213,7 +241,8 @@ static bool render_logical_list(const struct snapshot *snapshot, struct manifest
 static void render_logical_metadata(const struct snapshot *snapshot, struct buf *out)
 {
     struct path list_path = path_of(snapshot, NAME_LOGICAL_LIST);
-    const struct schema *columns = snapshot->version->columns;
+    struct version *version = shown_version(snapshot);
+    const struct schema *columns = version->columns;
     struct iceberg_snapshot only = {
         .id = snapshot_id(snapshot),
         .parent_id = parent_id(snapshot),
@@ -222,7 +251,7 @@ static void render_logical_metadata(const struct snapshot *snapshot, struct buf 
         .manifest_list_path = list_path.text,
         .schema_id = columns->id,
         .operation = ICEBERG_APPEND,
-        .added = snapshot_hot_amount(snapshot),
+        .added = own_amount(snapshot),
         .total = snapshot_total(snapshot),
     };
     bool is_empty = only.total.files == 0;
@@ -238,6 +267,7 @@ static void render_logical_metadata(const struct snapshot *snapshot, struct buf 
         .current_snapshot_id = is_empty ? ICEBERG_NO_SNAPSHOT : only.id,
     };
     render_view_metadata(snapshot->table, snapshot->address, &metadata, out);
+    version_release(version);
 }
 
 bool snapshot_render(const struct snapshot *snapshot, enum name_kind kind,

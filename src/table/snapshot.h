@@ -12,7 +12,18 @@ struct snapshot {
     struct commit commit;
     struct version *version;
     hot_files hot; /* none in the cold view */
+
+    /* The data files that no manifest of the commit lists: its view's hot ones, and in the view of
+     * dead letters the cold ones too. */
+    meta_files own_files;
+    struct arena arena;
 };
+
+/* Whether its view has the commit's rows. */
+static inline bool snapshot_has_cold_rows(const struct snapshot *snapshot)
+{
+    return snapshot->address.view == TABLE_MERGED || snapshot->address.view == TABLE_COLD;
+}
 
 /* Each fills a snapshot that has only its table and address; snapshot_free() follows either way. */
 MUST_USE bool snapshot_take(struct snapshot *snapshot, struct error *err);
@@ -23,8 +34,7 @@ void snapshot_free(struct snapshot *snapshot);
 /* The name of its NAME_HOT_MANIFEST, NAME_LOGICAL_LIST or NAME_LOGICAL_METADATA. */
 struct name snapshot_name(const struct snapshot *snapshot, enum name_kind kind);
 
-/* The files, rows and bytes of its hot part, and of all that its view shows. */
-struct iceberg_amount snapshot_hot_amount(const struct snapshot *snapshot);
+/* The files, rows and bytes that its view shows. */
 struct iceberg_amount snapshot_total(const struct snapshot *snapshot);
 
 /* Renders one of those three files. */

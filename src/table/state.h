@@ -21,6 +21,7 @@ struct tables {
     struct log *log;
     struct meta *meta;
     struct store *store;
+    struct schema_finder *schemas;
     const struct clock *clock;
     struct budget *budget;
 
@@ -48,6 +49,7 @@ struct table {
     struct log_topic *log;
     struct chore upkeep;
     atomic_bool dropped;
+    struct rows *_Atomic spare_rows; /* see validation.c */
 
     pthread_mutex_t serving; /* held to encode hot files */
     struct hot_tail hot;
@@ -77,8 +79,10 @@ struct table {
     struct retention retention;
     starts starts;
     int64_t cleaning_due_ms;
-    bool tiering_hurried; /* records were deleted, and may be hot */
-    int64_t loaded_ms;    /* when an engine last loaded it */
+    bool tiering_hurried;     /* records were deleted, and may be hot */
+    int64_t hot_dead_letters; /* in the hot files that follow this commit: */
+    int64_t hot_dead_commit;
+    int64_t loaded_ms; /* when an engine last loaded it */
     struct setback setbacks[WORK_COUNT];
 };
 

@@ -5,6 +5,7 @@
 #include "table/evolve.h"
 #include "table/rebuild.h"
 #include "table/state.h"
+#include "table/validation.h"
 
 bool table_check_open(struct table *table, struct error *err)
 {
@@ -57,7 +58,7 @@ static bool load_files(struct table *table, const struct meta_table *stored, str
         return false;
     int64_t rows = 0;
     for (size_t i = 0; i < table->files.count; i++)
-        rows += table->files.items[i].listed ? table->files.items[i].row_count : 0;
+        rows += cold_file_has_rows(&table->files.items[i]) ? table->files.items[i].row_count : 0;
     return rows == table->commit.total.records ||
            FAIL(err, ERROR_CORRUPT, "the metadata's files do not add up to its last commit");
 }
@@ -182,6 +183,7 @@ void table_close(struct table *table)
     hot_files_free(&table->hot.files);
     rebuild_free(table->rebuild);
     compaction_end(table);
+    validation_free(table);
     VEC_FREE(&table->starts);
     commit_free(&table->commit);
     cold_files_free(&table->doubtful);
@@ -213,8 +215,12 @@ void table_report(struct table *table, struct table_report *out)
         .last_commit_ms = commit->time_ms,
         .rebuilding = table->rebuilding_all || successor_any(table->version->value),
     };
-    for (size_t i = 0; i < table->files.count; i++)
-        out->side_bytes += table->files.items[i].listed ? 0 : table->files.items[i].size;
+    out->dead_letters = table->hot_dead_commit == commit->number ? table->hot_dead_letters : 0;
+    for (size_t i = 0; i < table->files.count; i++) {
+        const struct cold_file *file = &table->files.items[i];
+        out->side_bytes += cold_file_has_rows(file) ? 0 : file->size;
+        out->dead_letters += file->listed && file->kind == FILE_DEAD_LETTERS ? file->row_count : 0;
+    }
     for (size_t work = WORK_COUNT; work-- > 0;) {
         if (table->setbacks[work].fault)
             out->fault = *table->setbacks[work].fault;

@@ -4,6 +4,7 @@
 
 #include "base/uuid.h"
 #include "column/schema.h"
+#include "format/typed/language.h"
 #include "log/log.h"
 #include "policy/settings.h"
 #include "table/served.h"
@@ -18,6 +19,7 @@ struct tables_options {
     struct log *log;
     struct meta *meta;
     struct store *store;
+    struct schema_finder *schemas;
     const struct clock *clock;
     struct budget *budget; /* the whole of it */
     struct pool *pool;     /* for tiering and other work that nobody waits for */
@@ -90,6 +92,18 @@ MUST_USE bool table_find_time(struct table *table, int32_t partition, int64_t *t
 MUST_USE bool table_max_time(struct table *table, int32_t partition, int64_t *max_ms,
                              struct error *err);
 
+/* ---- Validation ---- */
+
+/* Whether every value of a valid batch can be decoded. ERROR_RECORD_VALUE, with the reason, says
+ * that the record at `*index` cannot. */
+MUST_USE bool table_check_batch(struct table *table, struct slice bytes, int32_t *index,
+                                struct error *err);
+
+/* See topic_check_schemas(). */
+MUST_USE bool table_check_schemas(struct table *table, bool of_key,
+                                  const struct schema_source *sources, size_t count,
+                                  struct error *err);
+
 /* ---- Retention ---- */
 
 /* Does not block. */
@@ -121,6 +135,7 @@ struct table_report {
     int64_t cold_records;
     uint64_t cold_bytes;
     uint64_t side_bytes;
+    int64_t dead_letters;
     size_t cold_files;
     int64_t last_commit_ms;
     bool rebuilding;

@@ -39,6 +39,7 @@ struct tables *tables_open(const struct tables_options *options)
         .log = options->log,
         .meta = options->meta,
         .store = options->store,
+        .schemas = options->schemas,
         .clock = options->clock,
         .budget = options->budget,
         .tier_bytes = MIN(options->tier_bytes, memory / 8),

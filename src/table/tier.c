@@ -10,9 +10,10 @@ static bool store_piece(struct table *table, const struct piece *piece, struct c
 {
     struct converted converted;
     bool ok = convert_evolving(table, piece->sequences, FOR_STORE, &converted, err);
-    converted.rows.file.original = converted.side.file.original = true;
-    ok = ok && change_add(table, change, &converted.rows, err) &&
-         change_add(table, change, &converted.side, err);
+    for (size_t kind = 0; ok && kind < SIBLINGS_MAX; kind++) {
+        converted.files[kind].file.original = true;
+        ok = change_add(table, change, &converted.files[kind], err);
+    }
     converted_free(&converted);
     return ok;
 }

@@ -1,18 +1,7 @@
-/* A version is stored as JSON:
- *
- *   {"version": 1, "format": "json", "id": 3, "last-field-id": 107, "fields": [FIELD, …]}
- *
- * A FIELD has "id", "name" and "type", and where they apply "stored-name", "source" (in base64),
- * "required", "declared", "fields" and "successor". */
 #include "table/version.h"
 
-#include "base/text.h"
-
-#include <jansson.h>
-
-#define STORED_VERSION 1
-
-static const char *const FORMAT_NAMES[] = {[FORMAT_JSON] = "json", [FORMAT_BYTES] = "bytes"};
+static const char *const FORMAT_NAMES[FORMAT_COUNT] = {"auto",     "json",  "avro",
+                                                       "protobuf", "bytes", "dead letters"};
 
 static const struct {
     int32_t id;
@@ -27,10 +16,12 @@ static const struct {
     [OWN_HEADERS] = {5, "kafka_headers", TYPE_LIST, false},
     [OWN_VALUE] = {6, "kafka_value", TYPE_BINARY, false},
     [OWN_RESCUED] = {7, "_rescued", TYPE_STRING, false},
+    [OWN_REASON] = {11, "reason", TYPE_STRING, false},
     [OWN_SEQUENCE] = {HIDDEN_FIELD_ID_MIN, "_tarn_sequence", TYPE_LONG, true},
     [OWN_LAYOUT] = {HIDDEN_FIELD_ID_MIN + 1, "_tarn_layout", TYPE_BINARY, false},
     [OWN_RESIDUAL] = {HIDDEN_FIELD_ID_MIN + 2, "_tarn_residual", TYPE_BINARY, false},
     [OWN_MARKS] = {HIDDEN_FIELD_ID_MIN + 3, "_tarn_marks", TYPE_BINARY, false},
+    [OWN_WRITER] = {HIDDEN_FIELD_ID_MIN + 4, "_tarn_writer", TYPE_INT, false},
 };
 
 int32_t version_own_id(enum own_column column)
@@ -51,32 +42,83 @@ struct field *version_own_field(enum own_column column)
     return field;
 }
 
+bool value_format_find(const char *name, enum value_format *out)
+{
+    for (*out = 0; *out < FORMAT_COUNT; (*out)++) {
+        if (strcmp(name, FORMAT_NAMES[*out]) == 0)
+            return true;
+    }
+    return false;
+}
+
+const char *value_format_name(enum value_format format)
+{
+    return FORMAT_NAMES[format];
+}
+
+struct typing typing_copy(const struct typing *typing)
+{
+    struct typing copy = *typing;
+    copy.unframed = typing->unframed ? mem_copy_text(typing->unframed) : NULL;
+    copy.aliases = aliases_copy(&typing->aliases);
+    copy.writers = (writers){0};
+    for (size_t i = 0; i < typing->writers.count; i++)
+        VEC_PUSH(&copy.writers, writer_retain(typing->writers.items[i]));
+    return copy;
+}
+
+void typing_free(struct typing *typing)
+{
+    free(typing->unframed);
+    aliases_free(&typing->aliases);
+    for (size_t i = 0; i < typing->writers.count; i++)
+        writer_release(typing->writers.items[i]);
+    VEC_FREE(&typing->writers);
+}
+
 bool version_shows(const struct version *version, enum own_column column)
 {
+    const struct typing *typing = &version->typing;
     if (column == OWN_RESCUED)
-        return version->format == FORMAT_JSON || version->value->root->child_count > 0;
+        return !typing->lacks_rescued &&
+               (typing->format <= FORMAT_JSON || version->value->root->child_count > 0);
+    if (column == OWN_REASON)
+        return typing->format == FORMAT_DEAD_LETTERS;
     return !field_id_is_hidden(OWN_FIELDS[column].id);
 }
 
-struct version *version_new(enum value_format format, struct schema *value)
+static void move_to_end(struct field *parent, int32_t id)
+{
+    for (size_t i = 0; i + 1 < parent->child_count; i++) {
+        struct field *field = parent->children[i];
+        if (field->id == id) {
+            parent->children[i] = parent->children[i + 1];
+            parent->children[i + 1] = field;
+        }
+    }
+}
+
+struct version *version_new(struct typing typing, struct schema *value)
 {
     struct version *version = mem_alloc(sizeof *version);
-    *version = (struct version){1, format, value, schema_copy(value)};
+    *version = (struct version){1, typing, value, schema_copy(value)};
     for (enum own_column column = 0; column < OWN_COUNT; column++) {
         if (version_shows(version, column))
             field_add_child(version->columns->root, version_own_field(column));
     }
+    move_to_end(version->columns->root, typing.key_field_id);
     return version;
 }
 
 struct version *version_first(void)
 {
-    return version_new(FORMAT_JSON, schema_new(0, OWN_FIELD_ID_MAX));
+    return version_new((struct typing){FORMAT_AUTO, .evolution = EVOLUTION_ANY},
+                       schema_new(0, OWN_FIELD_ID_MAX));
 }
 
-struct version *version_undecoded(void)
+struct version *version_undecoded(enum value_format format)
 {
-    return version_new(FORMAT_BYTES, schema_new(0, OWN_FIELD_ID_MAX));
+    return version_new((struct typing){.format = format}, schema_new(0, OWN_FIELD_ID_MAX));
 }
 
 struct version *version_retain(struct version *version)
@@ -89,154 +131,8 @@ void version_release(struct version *version)
 {
     if (version == NULL || atomic_fetch_sub(&version->holders, 1) > 1)
         return;
+    typing_free(&version->typing);
     schema_free(version->columns);
     schema_free(version->value);
     free(version);
-}
-
-static json_t *encode_children(const struct field *parent);
-
-static json_t *encode_field(const struct field *field)
-{
-    char type[FIELD_TYPE_TEXT_BYTES];
-    field_format_type(field, type);
-    json_t *out = json_pack("{si ss ss}", "id", field->id, "name", field->name, "type", type);
-    ASSERT(out != NULL);
-    if (strcmp(field->stored_name, field->name) != 0)
-        json_object_set_new(out, "stored-name", json_string(field->stored_name));
-    if (!slice_equal(field_source(field), slice_of_text(field->name))) {
-        struct buf source = {0};
-        text_put_base64(&source, field_source(field));
-        json_object_set_new(out, "source", json_string(buf_text(&source)));
-        buf_free(&source);
-    }
-    if (field->required)
-        json_object_set_new(out, "required", json_true());
-    if (field->declared)
-        json_object_set_new(out, "declared", json_true());
-    if (field->child_count > 0)
-        json_object_set_new(out, "fields", encode_children(field));
-    if (field->successor)
-        json_object_set_new(out, "successor", encode_field(field->successor));
-    return out;
-}
-
-static json_t *encode_children(const struct field *parent)
-{
-    json_t *out = json_array();
-    for (size_t i = 0; i < parent->child_count; i++)
-        json_array_append_new(out, encode_field(parent->children[i]));
-    return out;
-}
-
-char *version_encode(const struct version *version)
-{
-    json_t *object =
-        json_pack("{si ss si si so}", "version", STORED_VERSION, "format",
-                  FORMAT_NAMES[version->format], "id", version_id(version), "last-field-id",
-                  version->value->last_field_id, "fields", encode_children(version->value->root));
-    char *text = json_dumps(object, JSON_COMPACT);
-    ASSERT(text != NULL);
-    json_decref(object);
-    return text;
-}
-
-static bool decode_children(json_t *array, struct field *parent);
-
-static bool decode_type(const char *text, struct field *field)
-{
-    size_t count = field->child_count;
-    for (field->type = TYPE_STRUCT; field->type <= TYPE_MAP; field->type++) {
-        if (strcmp(text, type_name(field->type)) == 0)
-            return field->type == TYPE_STRUCT ? count > 0
-                                              : count == (field->type == TYPE_LIST ? 1 : 2);
-    }
-    struct error ignored;
-    return count == 0 && field_parse_type(field, slice_of_text(text), &ignored);
-}
-
-static bool decode_source(const char *text, struct field *field)
-{
-    struct buf source = {0};
-    bool ok = text_parse_base64(slice_of_text(text), &source);
-    field_set_source(field, buf_slice(&source));
-    buf_free(&source);
-    return ok;
-}
-
-/* NULL if it is malformed. */
-static struct field *decode_field(json_t *object)
-{
-    int id;
-    int required = 0;
-    int declared = 0;
-    const char *name;
-    const char *type;
-    const char *stored_name = NULL;
-    const char *source = NULL;
-    json_t *children = NULL;
-    json_t *successor = NULL;
-    if (json_unpack(object, "{si ss ss s?s s?s s?b s?b s?o s?o}", "id", &id, "name", &name, "type",
-                    &type, "stored-name", &stored_name, "source", &source, "required", &required,
-                    "declared", &declared, "fields", &children, "successor", &successor) != 0)
-        return NULL;
-    struct field *field = field_new(id, name, TYPE_STRUCT);
-    field->required = required;
-    field->declared = declared;
-    if (stored_name) {
-        free(field->stored_name);
-        field->stored_name = mem_copy_text(stored_name);
-    }
-    field->successor = successor ? decode_field(successor) : NULL;
-    if (decode_children(children, field) && decode_type(type, field) &&
-        (source == NULL || decode_source(source, field)) && (!successor || field->successor))
-        return field;
-    field_free(field);
-    return NULL;
-}
-
-static bool decode_children(json_t *array, struct field *parent)
-{
-    for (size_t i = 0; i < json_array_size(array); i++) {
-        struct field *child = decode_field(json_array_get(array, i));
-        if (child == NULL)
-            return false;
-        field_add_child(parent, child);
-    }
-    return true;
-}
-
-static bool decode_object(json_t *object, struct version **out)
-{
-    const char *format_name;
-    int id;
-    int last_field_id;
-    json_t *fields;
-    if (json_unpack(object, "{ss si si so}", "format", &format_name, "id", &id, "last-field-id",
-                    &last_field_id, "fields", &fields) != 0)
-        return false;
-    enum value_format format = 0;
-    while (format < ARRAY_COUNT(FORMAT_NAMES) && strcmp(format_name, FORMAT_NAMES[format]) != 0)
-        format++;
-    struct schema *value = schema_new(id, last_field_id);
-    if (format == ARRAY_COUNT(FORMAT_NAMES) || !decode_children(fields, value->root)) {
-        schema_free(value);
-        return false;
-    }
-    *out = version_new(format, value);
-    return true;
-}
-
-bool version_decode(struct slice text, struct version **out, struct error *err)
-{
-    json_t *object = json_loadb((const char *)text.data, text.size, 0, NULL);
-    json_int_t stored_version = json_integer_value(json_object_get(object, "version"));
-    bool ok;
-    if (stored_version > STORED_VERSION)
-        ok = FAIL(err, ERROR_UNSUPPORTED, "schema format version %lld is newer than this Tarn",
-                  stored_version);
-    else
-        ok = decode_object(object, out) || FAIL(err, ERROR_CORRUPT, "a stored schema is damaged");
-    json_decref(object);
-    return ok;
 }

@@ -2,16 +2,21 @@
  * the columns that every table has. A version is constant and counted, so any thread may use it. */
 #pragma once
 
-#include "column/schema.h"
+#include "table/writer.h"
 
 #include <stdatomic.h>
 
 enum value_format {
+    FORMAT_AUTO,
     FORMAT_JSON,
-    FORMAT_BYTES, /* not decoded */
+    FORMAT_AVRO,
+    FORMAT_PROTOBUF,
+    FORMAT_BYTES,        /* not decoded */
+    FORMAT_DEAD_LETTERS, /* nor these, which have a reason each. No topic has this format */
+    FORMAT_COUNT,
 };
 
-/* In the order in which they follow the value's fields. The last four are hidden: only cold files
+/* In the order in which they follow the value's fields. The last five are hidden: only cold files
  * have them, and the table's schema does not. */
 enum own_column {
     OWN_PARTITION,
@@ -21,10 +26,12 @@ enum own_column {
     OWN_HEADERS,
     OWN_VALUE,
     OWN_RESCUED,
+    OWN_REASON,
     OWN_SEQUENCE,
     OWN_LAYOUT,
     OWN_RESIDUAL,
     OWN_MARKS,
+    OWN_WRITER,
     OWN_COUNT,
 };
 
@@ -40,21 +47,54 @@ static inline bool field_id_is_hidden(int32_t id)
     return id >= HIDDEN_FIELD_ID_MIN && id <= OWN_FIELD_ID_MAX;
 }
 
+/* All but the fields that decides what becomes of a key or a value. Owns what it points to. */
+struct typing {
+    enum value_format format;
+    char *unframed;     /* "SUBJECT[:VERSION]", a newline and a message's name; or NULL */
+    unsigned evolution; /* what is allowed, of `enum evolution` */
+
+    bool registered; /* the topic has schemas, so a value that cannot be decoded is a dead letter */
+    bool lacks_rescued; /* there has been no JSON beside its Avro or Protobuf */
+
+    writers writers; /* a file's version has NULL for those that its records do not use */
+    aliases aliases;
+    int32_t key_field_id; /* the struct of decoded keys, among the value's fields; or 0 */
+};
+
+struct typing typing_copy(const struct typing *typing);
+void typing_free(struct typing *typing);
+
+/* Whether a value that cannot be decoded is a dead letter, and not a row with its bytes. */
+static inline bool typing_is_strict(const struct typing *typing)
+{
+    return typing->registered || typing->unframed || typing->format == FORMAT_AVRO ||
+           typing->format == FORMAT_PROTOBUF;
+}
+
+static inline bool typing_decodes(const struct typing *typing)
+{
+    return typing->format < FORMAT_BYTES;
+}
+
+/* False for a name that no format has. */
+bool value_format_find(const char *name, enum value_format *out);
+const char *value_format_name(enum value_format format);
+
 struct version {
     atomic_size_t holders;
-    enum value_format format;
+    struct typing typing;
     struct schema *value;   /* its id is the version's */
     struct schema *columns; /* what engines see */
 };
 
-/* Takes `value`. */
-struct version *version_new(enum value_format format, struct schema *value);
+/* Takes both. */
+struct version *version_new(struct typing typing, struct schema *value);
 
 /* What every table starts with. It has id 0, and is never stored. */
 struct version *version_first(void);
 
-/* What side files are written with. */
-struct version *version_undecoded(void);
+/* With no fields, for side files and for dead letters. */
+struct version *version_undecoded(enum value_format format);
 
 struct version *version_retain(struct version *version);
 void version_release(struct version *version);
@@ -72,6 +112,7 @@ struct field *version_own_field(enum own_column column);
 /* Whether a table of this version shows the column. */
 bool version_shows(const struct version *version, enum own_column column);
 
-/* The stored form, for the metadata plane and for cold files. The caller frees it. */
-char *version_encode(const struct version *version);
+/* The stored form, for the metadata plane and for cold files. `used` says which writers it needs,
+ * or is NULL for all. The caller frees it. */
+char *version_encode(const struct version *version, const bool *used);
 MUST_USE bool version_decode(struct slice text, struct version **out, struct error *err);

@@ -64,6 +64,27 @@ bool topic_prepare_batch(struct topic *topic, int32_t partition, struct slice by
     return true;
 }
 
+bool topic_validates(struct topic *topic)
+{
+    return intake_of(topic).validates;
+}
+
+bool topic_check_values(struct topic *topic, struct slice bytes, struct batch_faults *faults,
+                        struct error *err)
+{
+    int32_t index;
+    if (table_check_batch(topic->table, bytes, &index, err))
+        return true;
+    if (err->code == ERROR_RECORD_VALUE) {
+        faults->items[0] = (struct batch_fault){index, err->code};
+        faults->count = 1;
+        error_wrap(err, "record %d of the batch", index);
+    } else if (err->code != ERROR_NOT_FOUND) {
+        err->code = ERROR_IO; /* it was not the producer's fault, so it should try again */
+    }
+    return false;
+}
+
 void topic_prepare_marker(struct topic *topic, int32_t partition, const struct batch_marker *marker,
                           struct arena *arena, struct log_batch *out)
 {

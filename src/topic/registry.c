@@ -168,6 +168,7 @@ bool topics_open(const struct topics_options *options, struct topics **out, stru
             .log = topics->log,
             .meta = options->log.meta,
             .store = options->log.store,
+            .schemas = options->schemas,
             .clock = options->log.clock,
             .budget = options->budget,
             .pool = options->upkeep_pool,

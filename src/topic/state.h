@@ -29,6 +29,7 @@ struct topic_intake {
     size_t batch_bytes_max;
     size_t record_bytes_max; /* decompressed */
     bool needs_keys;
+    bool validates;
     bool takes_append_time;
     int64_t before_ms_max;
     int64_t after_ms_max;

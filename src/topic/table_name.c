@@ -9,10 +9,11 @@ static const char *const VIEW_NAMESPACES[] = {
     [TABLE_MERGED] = "mergedset",
     [TABLE_HOT] = "hotset",
     [TABLE_COLD] = "coldset",
+    [TABLE_DEAD_LETTERS] = "deadletter",
 };
 
-/* Kept free for the tables of changes and of dead letters. */
-static const char *const RESERVED_NAMESPACES[] = {"changelog", "deadletter"};
+/* Kept free for the tables of changes. */
+static const char *const RESERVED_NAMESPACES[] = {"changelog"};
 
 const char *topic_view_namespace(enum table_view view)
 {

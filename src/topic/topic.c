@@ -82,6 +82,7 @@ void topic_set_settings(struct topic *topic, struct settings *settings)
         .batch_bytes_max = (size_t)settings_number(settings, SETTING_MAX_MESSAGE_BYTES),
         .record_bytes_max = (size_t)settings_number(settings, SETTING_RECORD_BYTES_MAX),
         .needs_keys = retention_of(settings).compacts,
+        .validates = strcmp(settings_text(settings, SETTING_VALUE_VALIDATE), "true") == 0,
         .takes_append_time =
             strcmp(settings_text(settings, SETTING_TIMESTAMP_TYPE), "LogAppendTime") == 0,
         .before_ms_max = settings_number(settings, SETTING_TIMESTAMP_BEFORE_MS_MAX),
@@ -153,6 +154,12 @@ bool topic_table_schema(struct topic *topic, struct schema **out, struct error *
     return table_columns(topic->table, out, err);
 }
 
+bool topic_check_schemas(struct topic *topic, bool for_key, const struct schema_source *sources,
+                         size_t count, struct error *err)
+{
+    return table_check_schemas(topic->table, for_key, sources, count, err);
+}
+
 char *topic_cold_location(struct topic *topic)
 {
     return mem_format("%s/%s", store_location(topic->topics->options.log.store), topic->folder);
@@ -168,6 +175,7 @@ void topic_report(struct topic *topic, struct topic_report *out)
         .hot_bytes = hot.stored_bytes,
         .cold_records = cold.cold_records,
         .cold_bytes = cold.cold_bytes,
+        .dead_letters = cold.dead_letters,
         .side_bytes = cold.side_bytes,
         .cold_files = cold.cold_files,
         .last_commit_ms = cold.last_commit_ms,

@@ -9,6 +9,7 @@
 #include "column/schema.h"
 #include "format/batch/marker.h"
 #include "format/batch/rules.h"
+#include "format/typed/language.h"
 #include "log/log.h"
 #include "policy/retention.h"
 #include "table/served.h"
@@ -63,7 +64,7 @@ struct topic_list {
 struct topic_list topics_list(struct topics *topics);
 void topic_list_free(struct topic_list *list);
 
-/* The namespace that holds this view of every topic: "mergedset", "hotset" or "coldset". */
+/* The namespace that holds this view of every topic: "mergedset", "hotset" and so on. */
 const char *topic_view_namespace(enum table_view view);
 
 /* Kafka's rules; ERROR_INVALID_NAME. */
@@ -109,6 +110,12 @@ MUST_USE bool topic_delete(struct topic *topic, struct error *err);
 MUST_USE bool topic_prepare_batch(struct topic *topic, int32_t partition, struct slice bytes,
                                   size_t plain_bytes_max, struct log_batch *out,
                                   struct batch_faults *faults, struct error *err);
+
+/* Whether tarn.value.validate is on. Then each batch that was prepared must pass the second too:
+ * ERROR_RECORD_VALUE for the first value that cannot be decoded. That blocks. */
+bool topic_validates(struct topic *topic);
+MUST_USE bool topic_check_values(struct topic *topic, struct slice bytes,
+                                 struct batch_faults *faults, struct error *err);
 
 /* Fills `out`, which borrows the topic and bytes from `arena`. The topic may have been deleted. */
 void topic_prepare_marker(struct topic *topic, int32_t partition, const struct batch_marker *marker,
@@ -221,6 +228,12 @@ MUST_USE bool topic_flush(struct topic *topic, struct error *err);
 /* Converts the cold records again, under today's settings. */
 MUST_USE bool topic_rebuild(struct topic *topic, struct error *err);
 
+/* Whether the table can take the last of a subject's schemas, after those before it. If not, that
+ * is ERROR_CONFLICT, which names the field and the cause. */
+MUST_USE bool topic_check_schemas(struct topic *topic, bool for_key,
+                                  const struct schema_source *sources, size_t count,
+                                  struct error *err);
+
 /* ---- Reporting ---- */
 
 struct topic_report {
@@ -230,6 +243,7 @@ struct topic_report {
     uint64_t cold_bytes;
     uint64_t side_bytes; /* of the files that the table does not list */
     size_t cold_files;
+    int64_t dead_letters;   /* the cold ones, and the hot ones that the last load found */
     int64_t last_commit_ms; /* 0 if nothing was tiered yet */
     bool rebuilding;
     struct error fault; /* why tiering, a rebuild or cleaning fails just now, or ERROR_NONE */

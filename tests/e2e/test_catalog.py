@@ -50,6 +50,7 @@ def test_pyiceberg_lists_namespaces_and_tables(catalog):
     }
     assert listed == {
         "coldset": flat,
+        "deadletter": flat,
         "default": ["clicks"],
         "hotset": flat,
         "mergedset": flat,
@@ -66,7 +67,7 @@ def test_pyiceberg_lists_namespaces_and_tables(catalog):
 def test_duckdb_lists_tables(shop):
     with engines.duckdb_connect(shop.url) as duck:
         listed = duck.execute("SELECT schema || '.' || name FROM (SHOW ALL TABLES)").fetchall()
-    assert len(listed) == 12
+    assert len(listed) == 15
     assert {("default.clicks",), ("shop.orders",), ("hotset.shop_orders",)} < set(listed)
 
 

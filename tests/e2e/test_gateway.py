@@ -188,7 +188,7 @@ def test_the_top_levels_are_views_and_tables(s3):
         [page] = list_pages(s3, "list_objects_v2", 1000, Prefix=prefix, Delimiter="/")
         return page
 
-    assert level("") == ["coldset/", "hotset/", "mergedset/"]
+    assert level("") == ["coldset/", "deadletter/", "hotset/", "mergedset/"]
     assert level("hotset/") == FOLDERS[4:8]
     assert level("hotset/a/") == ["hotset/a/data/", "hotset/a/metadata/"]
     assert level("default/") == []

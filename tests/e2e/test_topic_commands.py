@@ -69,7 +69,7 @@ def test_describe_shows_tables_offsets_settings_and_columns(server):
     assert len(engines.scan_folder_pyiceberg(report["cold_location"])) == 3
     for table in report["tables"]:
         rows = engines.scan_pyiceberg(server.url, f"{table['namespace']}.{table['name']}")
-        assert len(rows) == {"all": 5, "hot": 2, "cold": 3}[table["holds"]]
+        assert len(rows) == {"all": 5, "hot": 2, "cold": 3, "undecodable": 0}[table["holds"]]
 
 
 def test_alter_makes_every_change_or_none(server):

@@ -29,6 +29,8 @@ static const struct member TOPIC[] = {
     {"cold_bytes", "integer", MEMBER_ONE, "The size of those files"},
     {"cold_files", "integer", MEMBER_ONE, "Their number"},
     {"side_bytes", "integer", MEMBER_ONE, "The size of the files that only consumers read"},
+    {"dead_letters", "integer", MEMBER_ONE,
+     "Records that could not be decoded; hot ones count once loaded or described"},
     {"last_commit_ms", "integer", MEMBER_OPTIONAL, "When it was last tiered, since 1970"},
     {"rebuilding", "boolean", MEMBER_ONE, "Whether its cold files are being converted again"},
     {"problem", "Problem", MEMBER_OPTIONAL, "Why its upkeep fails just now"},
@@ -41,7 +43,7 @@ static const struct member TOPIC_LIST[] = {
 static const struct member TABLE[] = {
     {"namespace", "string", MEMBER_ONE, "In the Iceberg catalog"},
     {"name", "string", MEMBER_ONE, "In that namespace"},
-    {"holds", "string", MEMBER_ONE, "all, hot or cold"},
+    {"holds", "string", MEMBER_ONE, "all, hot, cold or undecodable"},
 };
 
 static const struct member PARTITION[] = {

@@ -15,8 +15,10 @@ static json_t *repaired_string(const char *text)
 
 static json_t *table_json(const char *table_namespace, const char *name, enum table_view view)
 {
-    static const char *const holds[] = {
-        [TABLE_MERGED] = "all", [TABLE_HOT] = "hot", [TABLE_COLD] = "cold"};
+    static const char *const holds[] = {[TABLE_MERGED] = "all",
+                                        [TABLE_HOT] = "hot",
+                                        [TABLE_COLD] = "cold",
+                                        [TABLE_DEAD_LETTERS] = "undecodable"};
     return json_pack("{ss ss ss}", "namespace", table_namespace, "name", name, "holds",
                      holds[view]);
 }
@@ -48,7 +50,7 @@ json_t *admin_topic_json(struct topic *topic)
     struct topic_report report = {0};
     topic_report(topic, &report);
     // clang-format off
-    return json_pack("{ss so si sI sI sI sI sI sI so* sb so*}",
+    return json_pack("{ss so si sI sI sI sI sI sI sI so* sb so*}",
         "name", identity->name,
         "table", own_table_json(identity),
         "partition_count", topic_partition_count(topic),
@@ -58,6 +60,7 @@ json_t *admin_topic_json(struct topic *topic)
         "cold_bytes", (json_int_t)report.cold_bytes,
         "cold_files", (json_int_t)report.cold_files,
         "side_bytes", (json_int_t)report.side_bytes,
+        "dead_letters", (json_int_t)report.dead_letters,
         "last_commit_ms", report.last_commit_ms ? json_integer(report.last_commit_ms) : NULL,
         "rebuilding", report.rebuilding,
         "problem", admin_tiering_problem_json(topic, &report));
@@ -69,7 +72,7 @@ static json_t *tables_json(const struct topic_identity *identity)
     json_t *tables = json_array();
     if (strcmp(identity->table_namespace, topic_view_namespace(TABLE_MERGED)) != 0)
         jansson_append(tables, own_table_json(identity));
-    for (enum table_view view = TABLE_MERGED; view <= TABLE_COLD; view++)
+    for (enum table_view view = TABLE_MERGED; view < TABLE_VIEW_COUNT; view++)
         jansson_append(tables, table_json(topic_view_namespace(view), identity->flat_name, view));
     return tables;
 }
@@ -160,8 +163,8 @@ json_t *admin_description_json(struct topic *topic)
     struct settings settings;
     topic_settings(topic, &settings);
     // clang-format off
-    json_t *description = json_pack("{so ss so so so so so s[]}",
-        "topic", admin_topic_json(topic),
+    json_t *description = json_pack("{sn ss so so so so so s[]}",
+        "topic",
         "uuid", uuid,
         "tables", tables_json(identity),
         "cold_location", repaired_string(location),
@@ -172,6 +175,8 @@ json_t *admin_description_json(struct topic *topic)
     // clang-format on
     settings_free(&settings);
     free(location);
+    /* That converts the hot records, so only then are their dead letters counted. */
     add_columns(description, topic);
+    jansson_set(description, "topic", admin_topic_json(topic));
     return description;
 }

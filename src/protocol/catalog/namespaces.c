@@ -18,7 +18,7 @@ static int compare_names(const void *a, const void *b)
 
 static bool is_view_namespace(const char *name)
 {
-    for (enum table_view view = TABLE_MERGED; view <= TABLE_COLD; view++) {
+    for (enum table_view view = TABLE_MERGED; view < TABLE_VIEW_COUNT; view++) {
         if (strcmp(name, topic_view_namespace(view)) == 0)
             return true;
     }
@@ -64,7 +64,7 @@ static json_t *namespaces_json(struct topics *topics)
 {
     name_list names = {0};
     VEC_PUSH(&names, DEFAULT_NAMESPACE);
-    for (enum table_view view = TABLE_MERGED; view <= TABLE_COLD; view++)
+    for (enum table_view view = TABLE_MERGED; view < TABLE_VIEW_COUNT; view++)
         VEC_PUSH(&names, topic_view_namespace(view));
     struct topic_list list = topics_list(topics);
     for (size_t i = 0; i < list.count; i++)

@@ -211,7 +211,7 @@ static bool fill_page(struct listing *listing, struct error *err)
     struct topic_list topics = topics_list(listing->topics);
     VEC(struct folder) folders = {0};
     for (size_t i = 0; i < topics.count; i++) {
-        for (enum table_view view = TABLE_MERGED; view <= TABLE_COLD; view++) {
+        for (enum table_view view = TABLE_MERGED; view < TABLE_VIEW_COUNT; view++) {
             const char *prefix = arena_format(listing->arena, "%s/%s/", topic_view_namespace(view),
                                               topic_identity(topics.items[i])->flat_name);
             VEC_PUSH(&folders, (struct folder){prefix, topics.items[i], view});

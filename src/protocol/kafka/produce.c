@@ -108,12 +108,14 @@ static void name_records(struct produce *produce, struct produced_partition *res
         return;
     KAFKA_ARRAY_INIT(&result->record_errors, &produce->request->arena, faults->count);
     for (size_t i = 0; i < faults->count; i++) {
-        const char *cause =
-            faults->items[i].code == ERROR_RECORD_KEY
-                ? "the record has no key, which a compacted topic needs"
-                : "the record's timestamp is further from now than the topic allows";
-        result->record_errors.items[i] =
-            (struct record_error){faults->items[i].index, slice_of_text(cause)};
+        enum error_code code = faults->items[i].code;
+        struct slice cause = result->error_message;
+        if (code == ERROR_RECORD_KEY)
+            cause = SLICE_LITERAL("the record has no key, which a compacted topic needs");
+        else if (code == ERROR_RECORD_TIMESTAMP)
+            cause =
+                SLICE_LITERAL("the record's timestamp is further from now than the topic allows");
+        result->record_errors.items[i] = (struct record_error){faults->items[i].index, cause};
     }
 }
 
@@ -127,8 +129,12 @@ static bool check_batch(struct produce *produce, struct slot slot, bool quickly)
     size_t allowed = MIN(left, BATCH_PLAIN_BYTES_MAX);
     struct batch_faults faults;
     struct error err;
+    bool validates = topic_validates(slot.topic);
+    if (validates && quickly)
+        return false;
     if (topic_prepare_batch(slot.topic, slot.result->index, slot.records, allowed, batch, &faults,
-                            &err)) {
+                            &err) &&
+        (!validates || topic_check_values(slot.topic, slot.records, &faults, &err))) {
         produce->decompressed_bytes += compressed ? batch->plain_size : 0;
         produce->slots[produce->append.batch_count++] = slot;
         return true;
@@ -138,7 +144,8 @@ static bool check_batch(struct produce *produce, struct slot slot, bool quickly)
     if (err.code == ERROR_TOO_LARGE && compressed && left < BATCH_PLAIN_BYTES_MAX)
         error_set(&err, ERROR_TOO_LARGE, "the request is larger than %zu MiB when decompressed",
                   limit / MIB);
-    bool breaks_rules = err.code == ERROR_RECORD_KEY || err.code == ERROR_RECORD_TIMESTAMP;
+    bool breaks_rules = err.code == ERROR_RECORD_KEY || err.code == ERROR_RECORD_TIMESTAMP ||
+                        err.code == ERROR_RECORD_VALUE;
     if (compressed && (err.code == ERROR_TOO_LARGE || err.code == ERROR_INVALID || breaks_rules))
         produce->decompressed_bytes += allowed; /* it may have got that far */
     int16_t code = code_for_batch(produce->request->version, slot.records, err.code);
@@ -435,7 +442,7 @@ void produce_serve(struct request *request)
 
     if (is_light(produce)) {
         check_quickly(request);
-        wait_for_turn(request);
+        after_quick_check(request);
     } else {
         request_offload(request, request->services->quick_pool, check_quickly, after_quick_check);
     }

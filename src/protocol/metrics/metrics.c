@@ -54,8 +54,9 @@ static const struct {
     {"tarn_topic_cold_records", "Records in Parquet"},
     {"tarn_topic_cold_bytes", "The size of the table's files"},
     {"tarn_topic_cold_files", "The number of the table's files"},
+    {"tarn_topic_dead_letters", "Records that could not be decoded"},
     {"tarn_topic_last_tiered_seconds", "When it was last tiered, since 1970; 0 if never"},
-    {"tarn_topic_upkeep_failing", "1 while tiering or a rebuild fails"},
+    {"tarn_topic_upkeep_failing", "1 while tiering, a rebuild or cleaning fails"},
 };
 
 /* In the order of TOPIC_GAUGES. */
@@ -72,8 +73,8 @@ static void put_topics(struct buf *out, struct topics *topics)
         topic_report(list.items[i], &report);
         values[i] = (struct topic_values){
             {(uint64_t)report.hot_records, report.hot_bytes, (uint64_t)report.cold_records,
-             report.cold_bytes, report.cold_files, (uint64_t)report.last_commit_ms / 1000,
-             report.fault.code != ERROR_NONE}};
+             report.cold_bytes, report.cold_files, (uint64_t)report.dead_letters,
+             (uint64_t)report.last_commit_ms / 1000, report.fault.code != ERROR_NONE}};
     }
     /* A topic's name holds nothing that a label must escape. */
     for (size_t gauge = 0; gauge < ARRAY_COUNT(TOPIC_GAUGES); gauge++) {

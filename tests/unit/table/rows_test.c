@@ -70,7 +70,7 @@ static struct placed_record random_record(struct random *random, struct arena *a
                                             : random_bytes(random, arena, true);
     add_headers(random, arena, record);
     placed.marks.flags = random_below(random, 2) ? 0 : (uint8_t)random_below(random, 16);
-    if (!record_is_row(&placed)) {
+    if (!record_is_data(&placed)) {
         placed.marks.producer_id = (int64_t)(random_next(random) >> 1);
         placed.marks.producer_epoch = (int16_t)random_below(random, INT16_MAX);
     }
@@ -84,7 +84,7 @@ static struct version *inferred_version(enum value_format format, struct arena *
     json_infer(inference, keep(arena, slice_of_text(VALUES[0])));
     json_infer(inference, keep(arena, slice_of_text(VALUES[1])));
     json_inference_close(inference);
-    return version_new(format, schema);
+    return version_new((struct typing){.format = format}, schema);
 }
 
 static void check_round_trip(enum value_format format)
@@ -107,7 +107,7 @@ static void check_round_trip(enum value_format format)
         struct error err;
         bytes.size = 0;
         assert_ok(rows_restore(&rows, i, &bytes, &back, &err), &err);
-        rows_locate(&back.record, buf_slice(&bytes).data);
+        rows_locate(&back, buf_slice(&bytes).data);
         assert_int_equal(back.partition, sent[i].partition);
         assert_int_equal(back.sequence, sent[i].sequence);
         assert_int_equal(back.marks.flags, sent[i].marks.flags);
@@ -139,7 +139,7 @@ static void any_record_comes_back_from_a_table_of_bytes(void **state)
 static void the_checksum_covers_every_part(void **state)
 {
     const struct placed_record first = {
-        1, 2, {0}, {3, 4, SLICE_LITERAL(""), SLICE_LITERAL("v"), 0, {0}}};
+        1, 2, {0}, {3, 4, SLICE_LITERAL(""), SLICE_LITERAL("v"), 0, {0}}, {0}};
     struct placed_record changed[10];
     for (size_t i = 0; i < ARRAY_COUNT(changed); i++)
         changed[i] = first;

@@ -38,15 +38,15 @@ static void a_version_keeps_everything_when_it_is_stored(void **state)
               &err);
     assert_ok(hints_apply("a date", schema, INT32_MAX, &changed, &err), &err);
     field_set_source(schema->root->children[1], SLICE_LITERAL("m\0\xff"));
-    struct version *version = version_new(FORMAT_BYTES, schema);
-    char *text = version_encode(version);
+    struct version *version = version_new((struct typing){.format = FORMAT_BYTES}, schema);
+    char *text = version_encode(version, NULL);
 
     struct version *back;
     assert_ok(version_decode(slice_of_text(text), &back, &err), &err);
-    char *again = version_encode(back);
+    char *again = version_encode(back, NULL);
     assert_string_equal(again, text);
     struct field *const *fields = back->value->root->children;
-    assert_int_equal(back->format, FORMAT_BYTES);
+    assert_int_equal(back->typing.format, FORMAT_BYTES);
     assert_int_equal(back->value->last_field_id, schema->last_field_id);
     assert_int_equal(fields[0]->successor->type, TYPE_DATE);
     assert_string_not_equal(fields[0]->successor->stored_name, "a");

@@ -1,0 +1,282 @@
+#include "table/values.h"
+
+#include "base/text.h"
+#include "base/utf8.h"
+#include "format/json/decoder.h"
+#include "format/json/encoder.h"
+#include "format/json/scan.h"
+
+void values_init(struct values *values, const struct version *version, struct column *root)
+{
+    size_t count = version->typing.writers.count;
+    *values = (struct values){
+        .version = version,
+        .root = root,
+        .codecs = mem_zeroed(count, sizeof(struct codec *)),
+        .used = mem_zeroed(count, sizeof(bool)),
+    };
+    for (size_t i = 0; i < root->field->child_count; i++) {
+        if (root->children[i].field->id == version->typing.key_field_id)
+            values->keys = &root->children[i];
+    }
+}
+
+void values_free(struct values *values)
+{
+    if (values->decoder)
+        json_decoder_close(values->decoder);
+    if (values->encoder)
+        json_encoder_close(values->encoder);
+    for (size_t i = 0; i < values->version->typing.writers.count; i++) {
+        if (values->codecs[i])
+            values->codecs[i]->language->codec_close(values->codecs[i]);
+    }
+    free(values->codecs);
+    free(values->used);
+    buf_free(&values->reason);
+}
+
+/* No registry gives out the id 0, and small big-endian numbers would pass for it. */
+static bool starts_with_framing(struct slice bytes)
+{
+    struct schema_key key;
+    return bytes.size > 0 && bytes.data[0] <= 1 && framing_take_key(&bytes, &key) &&
+           (key.by_guid || key.id > 0);
+}
+
+bool values_signature(const struct typing *typing, const struct record *record, bool of_key,
+                      struct signature *out)
+{
+    struct slice bytes = of_key ? record->key : record->value;
+    if (bytes.data == NULL)
+        return false;
+    struct slice header = SLICE_NULL;
+    if (record->header_count > 0)
+        header = framing_in_header(record, of_key ? FRAMING_KEY_HEADER : FRAMING_VALUE_HEADER);
+    if (starts_with_framing(header))
+        *out = (struct signature){of_key, CARRIER_HEADER, header};
+    else if (!of_key && typing->unframed)
+        *out = (struct signature){of_key, CARRIER_SETTING, slice_of_text(typing->unframed)};
+    else if (starts_with_framing(bytes))
+        *out = (struct signature){of_key, CARRIER_PREFIX, bytes};
+    else
+        return false;
+    return true;
+}
+
+/* Records mostly have the writer of the one before. */
+static int32_t find_writer(struct values *values, const struct signature *signature)
+{
+    const writers *list = &values->version->typing.writers;
+    size_t *last = &values->last_writer[signature->of_key];
+    for (size_t i = 0, at = *last; i < list->count; i++, at = at + 1 < list->count ? at + 1 : 0) {
+        if (list->items[at] && writer_signed(list->items[at], signature)) {
+            *last = at;
+            return (int32_t)at;
+        }
+    }
+    return NO_WRITER;
+}
+
+static void find_targets(const struct outline *outline, const int32_t *field_ids,
+                         struct column *column, struct column **targets)
+{
+    targets[outline->number] = column;
+    for (const struct outline *node = outline->first_child; node; node = node->next) {
+        struct column *child = column->children;
+        while (child->field->id != field_ids[node->number])
+            child++;
+        find_targets(node, field_ids, child, targets);
+    }
+}
+
+static bool open_codec(struct values *values, int32_t index, struct error *err)
+{
+    struct writer *writer = values->version->typing.writers.items[index];
+    if (writer->refusal)
+        return FAIL(err, ERROR_CONFLICT, "%s", writer->refusal);
+    struct column *root = writer->signature.of_key ? values->keys : values->root;
+    if (!writer_load(writer, err))
+        return false;
+    if (root == NULL || !merge_still_holds(root->field, writer_binding(writer)))
+        return FAIL(err, ERROR_CORRUPT, "it does not suit its columns");
+    struct column **targets = mem_zeroed(writer->field_count, sizeof(struct column *));
+    find_targets(writer->outline, writer->field_ids, root, targets);
+    values->codecs[index] =
+        writer->parsed->language->codec_open(writer->parsed, &writer->message, targets);
+    values->used[index] = true;
+    free(targets);
+    return true;
+}
+
+/* Appends one slot to `column`, or none. */
+static bool decode_typed(struct values *values, int32_t index, struct slice bytes,
+                         struct column *column, struct codec_row *out, struct error *err)
+{
+    if (values->codecs[index] == NULL && !open_codec(values, index, err))
+        return false;
+    const struct signature *own = &values->version->typing.writers.items[index]->signature;
+    struct slice payload =
+        own->carrier == CARRIER_PREFIX ? slice_from(bytes, own->framing.size) : bytes;
+    struct codec *codec = values->codecs[index];
+    size_t length = column->length;
+    *out = (struct codec_row){0};
+    if (codec->language->decode(codec, payload, out, err))
+        return true;
+    column_truncate(column, length);
+    return false;
+}
+
+static void give_up(struct values *values, const struct error *cause, struct decoded_value *out)
+{
+    values->reason.size = 0;
+    utf8_repair(slice_of_text(cause->message), &values->reason);
+    out->reason = buf_slice(&values->reason);
+}
+
+static void explain_unknown(const struct values *values, const struct signature *signature,
+                            struct error *err)
+{
+    struct slice rest = signature->framing;
+    struct schema_key key = {0};
+    char guid[UUID_TEXT_BYTES];
+    if (values->version->typing.writers.count >= WRITERS_MAX) {
+        error_set(err, ERROR_TOO_LARGE, "the table has %d schemas, and takes no more", WRITERS_MAX);
+    } else if (signature->carrier == CARRIER_SETTING) {
+        error_set(err, ERROR_NOT_FOUND,
+                  "the registry has nothing that tarn.value.schema and tarn.value.message name");
+    } else if (framing_take_key(&rest, &key) && key.by_guid) {
+        uuid_format(key.guid, guid);
+        error_set(err, ERROR_NOT_FOUND, "schema %s is not in the registry, or has no such message",
+                  guid);
+    } else {
+        error_set(err, ERROR_NOT_FOUND, "schema %d is not in the registry, or has no such message",
+                  key.id);
+    }
+}
+
+static void decode_signed(struct values *values, const struct signature *signature,
+                          struct slice value, struct decoded_value *out)
+{
+    struct error err;
+    struct codec_row row;
+    int32_t index = find_writer(values, signature);
+    if (index != NO_WRITER && decode_typed(values, index, value, values->root, &row, &err)) {
+        *out = (struct decoded_value){0,     SLICE_NULL, true,        row.exact,
+                                      index, row.layout, row.rescued, row.bytes};
+        return;
+    }
+    if (index == NO_WRITER) {
+        out->wants = WANT_VALUE_WRITER;
+        explain_unknown(values, signature, &err);
+    } else {
+        error_wrap(&err, "schema %d", values->version->typing.writers.items[index]->schema_id);
+    }
+    column_append_valid(values->root);
+    give_up(values, &err, out);
+}
+
+static bool opens_an_object(struct slice value)
+{
+    struct slice text = text_trim(value);
+    return text.size > 0 && text.data[0] == '{';
+}
+
+bool values_is_json_object(struct slice value)
+{
+    return opens_an_object(value) && json_scan_value(value).problem == NULL;
+}
+
+static void explain_plain(const struct typing *typing, struct slice value, struct error *err)
+{
+    if (typing->format > FORMAT_JSON || !opens_an_object(value)) {
+        error_set(err, ERROR_INVALID, "the value %s with a magic byte and a schema's id",
+                  typing->format > FORMAT_JSON ? "does not start"
+                                               : "is no JSON object, nor starts");
+        return;
+    }
+    struct json_scan scan = json_scan_value(value);
+    error_set(err, ERROR_INVALID, "bad JSON at byte %zu: %s", scan.end,
+              scan.problem ? scan.problem : "more follows the object, or it is past a limit");
+}
+
+static void decode_plain(struct values *values, struct slice value, struct decoded_value *out)
+{
+    const struct typing *typing = &values->version->typing;
+    struct json_row row = {0};
+    if (typing->format > FORMAT_JSON || typing->lacks_rescued) {
+        column_append_valid(values->root);
+        row.outgrown = typing->format <= FORMAT_JSON && values_is_json_object(value);
+    } else {
+        if (values->decoder == NULL)
+            values->decoder = json_decoder_open(values->version->value);
+        json_decode(values->decoder, value, values->root, &row);
+    }
+    *out = (struct decoded_value){row.outgrown ? WANT_COLUMNS : 0,
+                                  SLICE_NULL,
+                                  row.decoded,
+                                  row.exact,
+                                  NO_WRITER,
+                                  row.layout,
+                                  row.rescued,
+                                  row.bytes};
+    if (row.decoded)
+        return;
+    out->wants |= typing_is_strict(typing) ? 0 : WANT_VERDICT;
+    struct error err;
+    explain_plain(typing, value, &err);
+    give_up(values, &err, out);
+}
+
+void values_decode(struct values *values, const struct record *record, struct decoded_value *out)
+{
+    const struct typing *typing = &values->version->typing;
+    *out = (struct decoded_value){.writer = NO_WRITER};
+    struct signature signature;
+    if (!typing_decodes(typing) || record->value.data == NULL)
+        column_append_valid(values->root);
+    else if (values_signature(typing, record, false, &signature))
+        decode_signed(values, &signature, record->value, out);
+    else
+        decode_plain(values, record->value, out);
+}
+
+unsigned values_decode_key(struct values *values, const struct record *record, size_t *bytes)
+{
+    const struct typing *typing = &values->version->typing;
+    struct signature signature;
+    if (!typing_decodes(typing) || !values_signature(typing, record, true, &signature))
+        return 0;
+    int32_t index = find_writer(values, &signature);
+    if (index == NO_WRITER)
+        return WANT_KEY_WRITER;
+    struct codec_row row;
+    struct error ignored; /* kafka_key has the bytes regardless */
+    if (values->keys == NULL)
+        return 0;
+    column_pad(values->keys, values->root->length - 1);
+    if (decode_typed(values, index, record->key, values->keys, &row, &ignored))
+        *bytes += row.bytes;
+    return 0;
+}
+
+bool values_encode(struct values *values, size_t row, const struct decoded_value *decoded,
+                   struct buf *out, struct error *err)
+{
+    int32_t index = decoded->writer;
+    if (index == NO_WRITER) {
+        if (values->encoder == NULL)
+            values->encoder = json_encoder_open(values->version->value);
+        return json_encode(values->encoder, values->root, row, decoded->layout, decoded->rescued,
+                           out, err);
+    }
+    const writers *list = &values->version->typing.writers;
+    if (index < 0 || (size_t)index >= list->count || list->items[index] == NULL)
+        return FAIL(err, ERROR_CORRUPT, "a row names writer %d, which the file lacks", index);
+    if (values->codecs[index] == NULL && !open_codec(values, index, err))
+        return false;
+    if (list->items[index]->signature.carrier == CARRIER_PREFIX)
+        buf_put_slice(out, list->items[index]->signature.framing);
+    struct codec *codec = values->codecs[index];
+    return codec->language->encode(codec, row, decoded->layout, decoded->rescued, out, err);
+}

@@ -1,0 +1,230 @@
+/* A version is stored as JSON:
+ *
+ *   {"version": 1, "format": "json", "id": 3, "last-field-id": 107, "fields": [FIELD, …],
+ *    "evolution": BITS, "registered": false, "lacks-rescued": false, "key-field-id": 0,
+ *    "writers": [WRITER or null, …], "aliases": [[ID, TEXT], …]}
+ *
+ * A FIELD has "id", "name" and "type", and where they apply "stored-name", "source" (in base64),
+ * "required", "declared", "fields" and "successor". "unframed" is there if it is set. A WRITER is
+ * described in writer.c. */
+#include "table/version.h"
+
+#include "base/text.h"
+
+#define STORED_VERSION 1
+
+static json_t *encode_children(const struct field *parent);
+
+static json_t *encode_field(const struct field *field)
+{
+    char type[FIELD_TYPE_TEXT_BYTES];
+    field_format_type(field, type);
+    json_t *out = json_pack("{si ss ss}", "id", field->id, "name", field->name, "type", type);
+    ASSERT(out != NULL);
+    if (strcmp(field->stored_name, field->name) != 0)
+        json_object_set_new(out, "stored-name", json_string(field->stored_name));
+    if (!slice_equal(field_source(field), slice_of_text(field->name))) {
+        struct buf source = {0};
+        text_put_base64(&source, field_source(field));
+        json_object_set_new(out, "source", json_string(buf_text(&source)));
+        buf_free(&source);
+    }
+    if (field->required)
+        json_object_set_new(out, "required", json_true());
+    if (field->declared)
+        json_object_set_new(out, "declared", json_true());
+    if (field->child_count > 0)
+        json_object_set_new(out, "fields", encode_children(field));
+    if (field->successor)
+        json_object_set_new(out, "successor", encode_field(field->successor));
+    return out;
+}
+
+static json_t *encode_children(const struct field *parent)
+{
+    json_t *out = json_array();
+    for (size_t i = 0; i < parent->child_count; i++)
+        json_array_append_new(out, encode_field(parent->children[i]));
+    return out;
+}
+
+static json_t *encode_writers(const writers *list, const bool *used)
+{
+    json_t *out = json_array();
+    for (size_t i = 0; i < list->count; i++)
+        json_array_append_new(out, list->items[i] && (used == NULL || used[i])
+                                       ? writer_encode(list->items[i])
+                                       : json_null());
+    return out;
+}
+
+static json_t *encode_aliases(const aliases *list)
+{
+    json_t *out = json_array();
+    for (size_t i = 0; i < list->count; i++)
+        json_array_append_new(out, json_pack("[is]", list->items[i].field_id, list->items[i].text));
+    return out;
+}
+
+char *version_encode(const struct version *version, const bool *used)
+{
+    const struct typing *typing = &version->typing;
+    // clang-format off
+    json_t *object = json_pack("{si ss si si so si sb sb si ss* so so}",
+        "version", STORED_VERSION,
+        "format", value_format_name(typing->format),
+        "id", version_id(version),
+        "last-field-id", version->value->last_field_id,
+        "fields", encode_children(version->value->root),
+        "evolution", (int)typing->evolution,
+        "registered", typing->registered,
+        "lacks-rescued", typing->lacks_rescued,
+        "key-field-id", typing->key_field_id,
+        "unframed", typing->unframed,
+        "writers", encode_writers(&typing->writers, used),
+        "aliases", encode_aliases(used ? &(aliases){0} : &typing->aliases));
+    // clang-format on
+    char *text = json_dumps(object, JSON_COMPACT);
+    ASSERT(text != NULL);
+    json_decref(object);
+    return text;
+}
+
+static bool decode_children(json_t *array, struct field *parent);
+
+static bool decode_type(const char *text, struct field *field)
+{
+    size_t count = field->child_count;
+    for (field->type = TYPE_STRUCT; field->type <= TYPE_MAP; field->type++) {
+        if (strcmp(text, type_name(field->type)) == 0)
+            return field->type == TYPE_STRUCT ? count > 0
+                                              : count == (field->type == TYPE_LIST ? 1 : 2);
+    }
+    struct error ignored;
+    return count == 0 && field_parse_type(field, slice_of_text(text), &ignored);
+}
+
+static bool decode_source(const char *text, struct field *field)
+{
+    struct buf source = {0};
+    bool ok = text_parse_base64(slice_of_text(text), &source);
+    field_set_source(field, buf_slice(&source));
+    buf_free(&source);
+    return ok;
+}
+
+/* NULL if it is malformed. */
+static struct field *decode_field(json_t *object)
+{
+    int id;
+    int required = 0;
+    int declared = 0;
+    const char *name;
+    const char *type;
+    const char *stored_name = NULL;
+    const char *source = NULL;
+    json_t *children = NULL;
+    json_t *successor = NULL;
+    if (json_unpack(object, "{si ss ss s?s s?s s?b s?b s?o s?o}", "id", &id, "name", &name, "type",
+                    &type, "stored-name", &stored_name, "source", &source, "required", &required,
+                    "declared", &declared, "fields", &children, "successor", &successor) != 0)
+        return NULL;
+    struct field *field = field_new(id, name, TYPE_STRUCT);
+    field->required = required;
+    field->declared = declared;
+    if (stored_name) {
+        free(field->stored_name);
+        field->stored_name = mem_copy_text(stored_name);
+    }
+    field->successor = successor ? decode_field(successor) : NULL;
+    if (decode_children(children, field) && decode_type(type, field) &&
+        (source == NULL || decode_source(source, field)) && (!successor || field->successor))
+        return field;
+    field_free(field);
+    return NULL;
+}
+
+static bool decode_children(json_t *array, struct field *parent)
+{
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        struct field *child = decode_field(json_array_get(array, i));
+        if (child == NULL)
+            return false;
+        field_add_child(parent, child);
+    }
+    return true;
+}
+
+static bool damaged(struct error *err)
+{
+    return FAIL(err, ERROR_CORRUPT, "a stored schema is damaged");
+}
+
+static bool decode_typing(json_t *object, struct typing *out, struct error *err)
+{
+    const char *format;
+    const char *unframed = NULL;
+    int evolution = EVOLUTION_ANY;
+    int registered = 0;
+    int lacks_rescued = 0;
+    if (json_unpack(object, "{ss s?s s?i s?b s?b s?i}", "format", &format, "unframed", &unframed,
+                    "evolution", &evolution, "registered", &registered, "lacks-rescued",
+                    &lacks_rescued, "key-field-id", &out->key_field_id) != 0 ||
+        !value_format_find(format, &out->format))
+        return damaged(err);
+    out->unframed = unframed ? mem_copy_text(unframed) : NULL;
+    out->evolution = (unsigned)evolution;
+    out->registered = registered;
+    out->lacks_rescued = lacks_rescued;
+    const json_t *known = json_object_get(object, "aliases");
+    for (size_t i = 0; i < json_array_size(known); i++) {
+        int id;
+        const char *text;
+        if (json_unpack(json_array_get(known, i), "[is]", &id, &text) != 0)
+            return damaged(err);
+        aliases_add(&out->aliases, id, text);
+    }
+    const json_t *stored = json_object_get(object, "writers");
+    for (size_t i = 0; i < json_array_size(stored); i++) {
+        json_t *item = json_array_get(stored, i);
+        struct writer *writer = NULL;
+        if (!json_is_null(item) && !writer_decode(item, &writer, err))
+            return false;
+        VEC_PUSH(&out->writers, writer);
+    }
+    return true;
+}
+
+static bool decode_object(json_t *object, struct version **out, struct error *err)
+{
+    int id;
+    int last_field_id;
+    json_t *fields;
+    if (json_unpack(object, "{si si so}", "id", &id, "last-field-id", &last_field_id, "fields",
+                    &fields) != 0)
+        return damaged(err);
+    struct typing typing = {0};
+    struct schema *value = schema_new(id, last_field_id);
+    if ((decode_children(fields, value->root) || damaged(err)) &&
+        decode_typing(object, &typing, err)) {
+        *out = version_new(typing, value);
+        return true;
+    }
+    typing_free(&typing);
+    schema_free(value);
+    return false;
+}
+
+bool version_decode(struct slice text, struct version **out, struct error *err)
+{
+    json_t *object = json_loadb((const char *)text.data, text.size, JSON_ALLOW_NUL, NULL);
+    json_int_t stored_version = json_integer_value(json_object_get(object, "version"));
+    bool ok;
+    if (stored_version > STORED_VERSION)
+        ok = FAIL(err, ERROR_UNSUPPORTED, "schema format version %lld is newer than this Tarn",
+                  stored_version);
+    else
+        ok = decode_object(object, out, err);
+    json_decref(object);
+    return ok;
+}
