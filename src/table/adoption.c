@@ -144,9 +144,12 @@ static bool fetch_writer(struct table *table, struct signature *signature, struc
         !find_message(writer, message, err)) {
         binding_refuse(writer, err);
     } else if (!writer_load(writer, err)) {
-        writer_release(writer);
-        err->code = ERROR_NOT_FOUND;
-        return false;
+        /* A schema has few messages, but damaged records can name any number of others. */
+        if (err->code == ERROR_NOT_FOUND) {
+            writer_release(writer);
+            return false;
+        }
+        binding_refuse(writer, err);
     }
     *out = writer;
     return true;

@@ -187,17 +187,21 @@ bool values_is_json_object(struct slice value)
     return opens_an_object(value) && json_scan_value(value).problem == NULL;
 }
 
-static void explain_plain(const struct typing *typing, struct slice value, struct error *err)
+/* A topic of raw bytes comes here with every record, so the usual reasons cost nothing. */
+static void explain_plain(struct values *values, struct slice value, struct decoded_value *out)
 {
-    if (typing->format > FORMAT_JSON || !opens_an_object(value)) {
-        error_set(err, ERROR_INVALID, "the value %s with a magic byte and a schema's id",
-                  typing->format > FORMAT_JSON ? "does not start"
-                                               : "is no JSON object, nor starts");
-        return;
+    if (values->version->typing.format > FORMAT_JSON) {
+        out->reason = SLICE_LITERAL("the value does not start with a magic byte and a schema's id");
+    } else if (!opens_an_object(value)) {
+        out->reason = SLICE_LITERAL(
+            "the value is no JSON object, nor starts with a magic byte and a schema's id");
+    } else {
+        struct json_scan scan = json_scan_value(value);
+        struct error err;
+        error_set(&err, ERROR_INVALID, "bad JSON at byte %zu: %s", scan.end,
+                  scan.problem ? scan.problem : "more follows the object, or it is past a limit");
+        give_up(values, &err, out);
     }
-    struct json_scan scan = json_scan_value(value);
-    error_set(err, ERROR_INVALID, "bad JSON at byte %zu: %s", scan.end,
-              scan.problem ? scan.problem : "more follows the object, or it is past a limit");
 }
 
 static void decode_plain(struct values *values, struct slice value, struct decoded_value *out)
@@ -223,9 +227,7 @@ static void decode_plain(struct values *values, struct slice value, struct decod
     if (row.decoded)
         return;
     out->wants |= typing_is_strict(typing) ? 0 : WANT_VERDICT;
-    struct error err;
-    explain_plain(typing, value, &err);
-    give_up(values, &err, out);
+    explain_plain(values, value, out);
 }
 
 void values_decode(struct values *values, const struct record *record, struct decoded_value *out)

@@ -107,7 +107,7 @@ struct language {
                          struct message_path *out, struct error *err);
 
     /* The same for the same schema, in every release. A payload that is no record is the root's one
-     * field, "value". Fails if there is no such message. */
+     * field, "value". ERROR_NOT_FOUND if there is no such message. */
     bool (*outline)(const struct writer_schema *schema, const struct message_path *message,
                     struct arena *arena, struct outline **out, struct error *err);
 
