@@ -51,36 +51,60 @@ static bool resolve_link(struct attempt *attempt, struct candidate *candidate,
     return ok;
 }
 
+static bool parse_source(struct registry_call *call, const struct schema_source *source,
+                         const char *context, struct writer_schema **out)
+{
+    struct writer_schema *parsed;
+    if (writer_schema_parse(source, &parsed, &call->err)) {
+        *out = parsed;
+        return true;
+    }
+    call->code = call->err.code == ERROR_TOO_LARGE ? REGISTRY_TOO_LARGE : REGISTRY_BAD_SCHEMA;
+    error_wrap(&call->err, "%s", context);
+    return false;
+}
+
+/* What is parsed in the end is the printed text, since that is what tables will be given. */
 static bool parse(struct attempt *attempt, bool normalize, struct candidate *candidate)
 {
     struct registry_call *call = attempt->call;
-    if (!registry_source(call, &candidate->schema, &candidate->source)) {
+    struct schema_source *source = &candidate->source;
+    if (!registry_source(call, &candidate->schema, source)) {
         if (call->code == REGISTRY_NO_SCHEMA)
             attempt->change.outcome = META_STALE;
         return false;
     }
-    candidate->source.accepted = attempt->mode == MODE_IMPORT;
-    struct writer_schema *parsed;
-    if (!writer_schema_parse(&candidate->source, &parsed, &call->err)) {
-        call->code = call->err.code == ERROR_TOO_LARGE ? REGISTRY_TOO_LARGE : REGISTRY_BAD_SCHEMA;
-        error_wrap(&call->err, "invalid schema");
+    struct writer_schema *given;
+    source->accepted = true;
+    if (!parse_source(call, source, "invalid schema", &given))
         return false;
-    }
-    struct slice text =
-        writer_schema_print(parsed, normalize ? SCHEMA_NORMALIZED : SCHEMA_CANONICAL, call->arena);
-    writer_schema_free(parsed);
-    candidate->schema.text = candidate->source.text = text;
-
-    /* It is this text that tables and clients will be given, and it may be longer. */
-    if (!utf8_valid(text))
+    candidate->given_text = source->text;
+    candidate->schema.text = source->text =
+        writer_schema_print(given, normalize ? SCHEMA_NORMALIZED : SCHEMA_CANONICAL, call->arena);
+    writer_schema_free(given);
+    if (!utf8_valid(source->text))
         return REFUSE(call, REGISTRY_BAD_SCHEMA, "invalid schema: it holds text that is not UTF-8");
-    if (writer_schema_parse(&candidate->source, &parsed, &call->err)) {
-        candidate->parsed = parsed;
+    return parse_source(call, source, "invalid schema, in the form in which it would be kept",
+                        &candidate->parsed);
+}
+
+bool candidate_check_new(struct attempt *attempt, const struct candidate *candidate)
+{
+    const struct meta_link *deleted = candidate->deleted_link;
+    if (attempt->mode == MODE_IMPORT)
         return true;
-    }
-    call->code = call->err.code == ERROR_TOO_LARGE ? REGISTRY_TOO_LARGE : REGISTRY_BAD_SCHEMA;
-    error_wrap(&call->err, "invalid schema, in the form in which it would be kept");
-    return false;
+    if (deleted)
+        return REFUSE(attempt->call, REGISTRY_BAD_SCHEMA,
+                      "invalid schema: reference \"%s\" leads to version %d of subject \"%s\", "
+                      "which is deleted",
+                      deleted->name, deleted->version, deleted->subject);
+    struct schema_source source = candidate->source;
+    source.text = candidate->given_text;
+    source.accepted = false;
+    struct writer_schema *parsed = NULL;
+    bool ok = parse_source(attempt->call, &source, "invalid schema", &parsed);
+    writer_schema_free(parsed);
+    return ok;
 }
 
 /* Takes both references. The digest leaves out the pinned version, as looking up does. */

@@ -5,6 +5,7 @@
 
 struct candidate {
     struct meta_schema schema;
+    struct slice given_text;
     struct schema_source source;
     struct writer_schema *parsed;
     struct wide_hash body_digest;         /* of all but its metadata and rules */
@@ -17,6 +18,9 @@ struct candidate {
 MUST_USE bool candidate_open(struct attempt *attempt, const struct registry_proposal *proposal,
                              struct candidate *out);
 void candidate_close(struct candidate *candidate);
+
+/* Holds it to the stricter rules for what is neither registered yet nor imported. */
+MUST_USE bool candidate_check_new(struct attempt *attempt, const struct candidate *candidate);
 
 /* Gives it the latest version's metadata and rules where the proposal has none, between the
  * config's defaults and overrides. */

@@ -145,8 +145,7 @@ bool compatibility_check_table(struct attempt *attempt, const struct candidate *
     const struct registry_tables *tables = call->tables;
     bool for_key;
     const char *topic = topic_of(attempt->subject.name, call->arena, &for_key);
-    if (attempt->mode == MODE_IMPORT || topic == NULL || tables == NULL ||
-        !tables->exists(tables->context, topic))
+    if (attempt->mode == MODE_IMPORT || topic == NULL || !tables->exists(tables->context, topic))
         return true;
 
     const struct meta_versions *versions = &attempt->subject.versions;

@@ -64,16 +64,6 @@ static bool choose_number(struct attempt *attempt, int32_t wanted, int32_t *out)
                   subject->name);
 }
 
-static bool check_references(struct attempt *attempt, const struct candidate *candidate)
-{
-    return candidate->deleted_link == NULL || attempt->mode == MODE_IMPORT ||
-           REFUSE(attempt->call, REGISTRY_BAD_SCHEMA,
-                  "invalid schema: reference \"%s\" leads to version %d of subject \"%s\", which "
-                  "is deleted",
-                  candidate->deleted_link->name, candidate->deleted_link->version,
-                  candidate->deleted_link->subject);
-}
-
 static bool check_compatible(struct attempt *attempt, const struct candidate *candidate, bool force)
 {
     struct registry_call *call = attempt->call;
@@ -93,7 +83,7 @@ static bool add_version(struct attempt *attempt, const struct registry_proposal 
     struct meta_schema *schema = &candidate->schema;
     bool importing = attempt->mode == MODE_IMPORT;
     int32_t number;
-    if (!check_references(attempt, candidate) ||
+    if (!candidate_check_new(attempt, candidate) ||
         !choose_number(attempt, proposal->version, &number) ||
         (!importing && !check_compatible(attempt, candidate, proposal->force)))
         return false;
@@ -105,8 +95,9 @@ static bool add_version(struct attempt *attempt, const struct registry_proposal 
     /* An imported text is as its registry printed it, and records may carry that one's GUID. */
     bool guid_given = importing && proposal->guid;
     schema->id = proposal->id;
-    schema->guid = guid_given ? *proposal->guid
-                              : candidate_guid(schema, importing ? proposal->text : schema->text);
+    schema->guid = guid_given
+                       ? *proposal->guid
+                       : candidate_guid(schema, importing ? candidate->given_text : schema->text);
     int64_t time_ms = clock_wall_ms(call->clock);
     if (!attempt_settle(attempt, meta_add_version(call->meta, attempt_change(attempt), number,
                                                   time_ms, schema, guid_given, &call->err)))
@@ -177,7 +168,7 @@ static bool test_candidate(struct attempt *attempt, struct request *request,
     const struct meta_version *only = subject_find(&attempt->subject, request->against, false);
     if (request->against > 0 && only == NULL)
         return REFUSE(call, REGISTRY_NO_VERSION, "Version %d not found.", request->against);
-    return check_references(attempt, candidate) &&
+    return candidate_check_new(attempt, candidate) &&
            candidate_inherit(attempt, request->proposal, candidate) &&
            compatibility_check_level(attempt, candidate, only) &&
            (call->reason_count > 0 || compatibility_check_table(attempt, candidate));

@@ -47,7 +47,7 @@ struct registry_tables {
 struct registry_call {
     struct meta *meta;
     const struct clock *clock;
-    const struct registry_tables *tables; /* or NULL to ask none */
+    const struct registry_tables *tables;
     struct arena *arena;
 
     /* After a failure. A code of 0 means that the registry refused nothing, but could not work. */

@@ -125,19 +125,17 @@ static void open_pools(struct server *server)
     }
 }
 
-static bool open_finder(struct server *server, struct error *err)
+static bool open_external_registry(struct server *server, struct error *err)
 {
     const struct external_options *external = &server->options->registry;
     if (external->url)
         return finder_open_external(external, &server->budget, clock_system(), &server->schemas,
                                     err);
-    if (external->user || external->password || external->ca_path) {
-        error_set(err, ERROR_INVALID, "an external registry has options, but no URL");
-        error_hint(err, "pass --registry URL, or drop the registry.* keys");
-        return false;
-    }
-    server->schemas = finder_open_built_in(server->meta);
-    return true;
+    if (external->user == NULL && external->password == NULL && external->ca_path == NULL)
+        return true;
+    error_set(err, ERROR_INVALID, "an external registry has options, but no URL");
+    error_hint(err, "pass --registry URL, or drop the registry.* keys");
+    return false;
 }
 
 static bool open_topics(struct server *server, struct error *err)
@@ -148,9 +146,10 @@ static bool open_topics(struct server *server, struct error *err)
     if (!meta_open(arena_format(&server->paths, "%s/tarn.db", dir), &server->meta, err) ||
         !fs_sync_folder(fs, dir, err) ||
         !store_open_directory(fs, arena_format(&server->paths, "%s/warehouse", dir), &server->store,
-                              err) ||
-        !open_finder(server, err))
+                              err))
         return false;
+    if (server->schemas == NULL)
+        server->schemas = finder_open_built_in(server->meta);
     struct topics_options topics = {
         .log =
             {
@@ -274,6 +273,7 @@ static bool open_server(struct server *server, struct error *err)
     struct address http;
     return check_address(options, options->kafka_address, &kafka, err) &&
            check_address(options, options->http_address, &http, err) &&
+           open_external_registry(server, err) &&
            fs_lock_folder(fs_system(), options->data_dir, &server->lock, err) &&
            listen_on(&kafka, &server->kafka, err) && listen_on(&http, &server->http, err) &&
            open_topics(server, err) && open_groups(server, err) && open_transactions(server, err) &&

@@ -194,10 +194,11 @@ static void serve(void *context, struct http_request *request)
 {
     const struct binding *binding = context;
     const struct registry_routes *routes = binding->routes;
+    struct registry_tables tables = registry_tables_of(routes->topics);
     struct exchange exchange = {
         .routes = routes,
         .request = request,
-        .call = {routes->meta, routes->clock, .arena = http_request_arena(request)},
+        .call = {routes->meta, routes->clock, &tables, .arena = http_request_arena(request)},
         .subject = META_GLOBAL_SUBJECT,
     };
     int status = 200;

@@ -1,0 +1,255 @@
+"""Tarn with an external schema registry: a second Tarn, behind a proxy that breaks."""
+
+import base64
+import datetime
+import ipaddress
+import json
+import ssl
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from harness.command import run
+from harness.kafka import produce
+from harness.registry import Finder, Proxy, Registry, framed, proposal, record
+from harness.server import Server
+from harness.tables import column, consume_values, scan
+from harness.waiting import wait_until
+from harness.web import ask
+
+TABLE = "/v1/namespaces/default/tables/events"
+
+# Each with words of the message that it causes.
+FAULTS = [
+    ("refuse", "connect"),
+    ("drop", "Empty reply"),
+    ((401, b"who is it?"), "refuses access, with HTTP status 401"),
+    ((403, {"error_code": 40301, "message": "no"}), "refuses access, with HTTP status 403"),
+    ((500, {"error_code": 50001, "message": "store é" * 99}), "500: store é"),
+    ((503, {"error_code": 40403}), "status 503"),
+    ((429, {"error_code": 42901, "message": "slow down"}), "429: slow down"),
+    ((404, b"<html>Not Found</html>"), "404, with a reply that is not"),
+    ((404, {"error_code": 404, "message": "HTTP 404 Not Found"}), "404: HTTP 404"),
+    ((302, b""), "302"),
+    ((200, b"\xff\0<html>Sign in</html>"), "200, with a reply that is not"),
+    ((200, {"schema": 1}), "200, with a reply that is not"),
+    ((200, {"schema": '"int"', "references": [{}]}), "200, with a reply that is not"),
+    ((200, b" " * (17 << 20)), "larger than 16 MiB"),
+]
+
+
+@pytest.fixture
+def registry(server):
+    return Registry(server)
+
+
+@pytest.fixture
+def proxy(server):
+    with Proxy(server, prefix="/registry") as running:
+        yield running
+
+
+def test_schemas_are_found_with_their_references_and_only_presence_is_cached(registry, proxy):
+    with Finder(proxy.url + "/") as finder:
+        for question in ("id 3", "id -1", f"guid {'ab' * 16}", "version -1 top", "version 1 top"):
+            assert finder.ask(question)["absent"], question
+        assert finder.ask("has a/b %é") == {"has": False}
+
+        registry.register("a/b %é", record(a="int"))
+        registry.register("mid", record("Mid", e="Event"), references=[("Event", "a/b %é", 1)])
+        links = [("Mid", "mid", 1), ("Event", "a/b %é", 1)]
+        body = proposal(record("Top", m="Mid", e="Event"), references=links)
+        top = registry.call("POST", "/subjects/top/versions", body)
+        found = {"id": 3, "language": "AVRO", "text": top["schema"], "fault": ""}
+        found["references"] = ["Event", "Mid"]
+        assert finder.ask("version -1 top") == found
+        assert finder.ask("version 2 top")["absent"]
+        for subject in ("top", "mid"):
+            registry.call("DELETE", f"/subjects/{subject}")
+        for question in ("id 3", f"guid {top['guid']}", "version 1 top"):
+            assert finder.ask(question) == found
+        assert finder.ask("version -1 top")["absent"]
+        assert finder.ask("has a/b %é") == finder.ask("has top") == {"has": True}
+
+        proxy.set_fault("refuse")
+        assert finder.ask("version 1 top")["unavailable"]
+        assert finder.ask("id 3") == finder.ask(f"guid {top['guid']}") == found
+
+
+def test_no_fault_is_taken_for_absence_and_each_is_followed_by_a_pause(registry, proxy):
+    registry.register("s", record(a="int"))
+    with Finder(proxy.url) as finder:
+        for fault, words in FAULTS:
+            proxy.set_fault(fault)
+            for question in ("id 1", f"guid {'ab' * 16}", "version 1 s", "has s"):
+                finder.wait()
+                answer = finder.ask(question)
+                assert answer["unavailable"], (words, question)
+                assert words in answer["message"]
+            proxy.set_fault(None)
+            proxy.requests.clear()
+            assert finder.ask("has s") == answer
+            assert proxy.requests == []
+            finder.wait()
+            assert finder.ask("has s") == finder.ask("has s") == {"has": True}
+    proxy.set_fault("hang")
+    with Finder(proxy.url, timeout_ms=100) as finder:
+        answer = finder.ask("id 1")
+        assert answer["unavailable"]
+        assert "timed out" in answer["message"].lower() or "timeout" in answer["message"].lower()
+
+
+def test_odd_registries(proxy):
+    def serve(path, *subjects, **more):
+        links = [{"name": name, "subject": name, "version": 1} for name in subjects]
+        proxy.answers[f"/registry{path}"] = 200, {"schema": '"int"', "references": links} | more
+
+    with Finder(proxy.url) as finder:
+        serve("/schemas/ids/1", "a")
+        serve("/subjects/a/versions/1", "b")
+        serve("/subjects/b/versions/1", "a")
+        assert finder.ask("id 1")["references"] == ["b", "a"]
+
+        serve("/schemas/ids/2", "missing")
+        answer = finder.ask("id 2")
+        assert (answer["absent"], '"missing"' in answer["message"]) == (True, True)
+
+        serve("/schemas/ids/3", "c", subject=":.ctx:s")
+        serve("/subjects/%3A.ctx%3Ac/versions/1")
+        assert finder.ask("id 3")["references"] == ["c"]
+
+        serve("/schemas/ids/4", "0")
+        for number in range(1100):
+            serve(f"/subjects/{number}/versions/1", str(number + 1))
+        assert "1000 others" in finder.ask("id 4")["fault"]
+
+        serve("/schemas/ids/5", schemaType="XML")
+        answer = finder.ask("id 5")
+        assert (answer["absent"], '"XML"' in answer["message"]) == (False, True)
+
+        guid = "00000000-0000-0000-0000-000000000000"
+        proxy.answers[f"/registry/schemas/guids/{guid}"] = 404, {"error_code": 404}
+        assert finder.ask(f"guid {guid}")["absent"]  # it is older than GUIDs
+
+        for number in range(100, 120):
+            serve(f"/schemas/ids/{number}", schema=" " * 1_000_000 + '"int"')
+            assert finder.ask(f"id {number}")["id"] == number
+        proxy.requests.clear()
+        assert (finder.ask("id 119")["id"], finder.ask("id 100")["id"]) == (119, 100)
+        assert proxy.requests == ["/registry/schemas/ids/100"]
+
+
+def test_conversion_waits_while_the_registry_is_down(tmp_path, registry, proxy):
+    config = {"registry": proxy.url, "registry.timeout.ms": 2000}
+    with Server(tmp_path / "user", config) as tarn:
+        tarn.create_topic("events", settings={"tarn.table.commit.ms": 100})
+        sent = []
+        # The finder's own test has the rest, and each of these costs a pause.
+        faults = [FAULTS[0], ("hang", "timed out"), FAULTS[2], FAULTS[4], FAULTS[7], FAULTS[10]]
+        proxy.set_fault("refuse")
+        for number, (fault, words) in enumerate(faults):
+            proxy.set_fault(fault)
+            schema_id = registry.register("events-value", record(n="int") | {"doc": str(number)})
+            sent.append(framed(schema_id, bytes([2 * number])))
+            produce(tarn, "events", sent[-1:])
+            wait_until(lambda: words in ask(tarn, "GET", TABLE).body.decode(), "a load says why")  # noqa: B023
+            assert ask(tarn, "GET", TABLE).status == 503
+            assert consume_values(tarn, "events") == sent
+            if number == 2:
+                tarn.kill()
+                tarn.start()
+
+        def problems():
+            return json.dumps(ask(tarn, "GET", "/api/status").json()["problems"])
+
+        wait_until(lambda: f"{proxy.url} is unavailable" in problems(), "the status says why")
+        assert b"schema registry" in tarn.run("status", status=None).stdout
+        proxy.set_fault(None)
+        wait_until(lambda: ask(tarn, "GET", "/api/status").json()["cold_records"] == 6, "it tiers")
+        wait_until(lambda: problems() == "[]", "the status is good")
+        assert column(scan(tarn, "default.events"), "n") == list(range(6))
+        assert scan(tarn, "deadletter.events") == []
+
+        sent.append(framed(999, b"\0"))
+        produce(tarn, "events", sent[-1:])
+        assert "999" in str(scan(tarn, "deadletter.events"))
+        assert consume_values(tarn, "events") == sent
+
+
+def test_a_stopping_server_does_not_wait_for_the_registry(tmp_path, proxy):
+    proxy.set_fault("hang")
+    config = {"registry": proxy.url, "registry.timeout.ms": 300_000}  # past the harness's patience
+    with Server(tmp_path / "user", config) as tarn, ThreadPoolExecutor() as pool:
+        tarn.create_topic("events")
+        produce(tarn, "events", [framed(1, b"\0")])
+        load = pool.submit(ask, tarn, "GET", TABLE)
+        wait_until(lambda: proxy.requests, "the registry is asked")
+        tarn.stop()
+        assert load.exception() or load.result().status == 503
+
+
+def certify(path):
+    """Writes a certificate of 127.0.0.1 that signs itself, and returns a server's context."""
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name.from_rfc4514_string(f"CN={path.stem}")
+    now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
+    addresses = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+    certificate = builder.add_extension(addresses, False).sign(key, hashes.SHA256())
+    pem = serialization.Encoding.PEM
+    path.write_bytes(certificate.public_bytes(pem))
+    plain = serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    path.with_suffix(".key").write_bytes(key.private_bytes(pem, *plain))
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(path, path.with_suffix(".key"))
+    return context
+
+
+@pytest.mark.parametrize("in_url", [True, False])
+def test_https_and_credentials_that_are_never_shown(tmp_path, server, registry, in_url):
+    authorization = "Basic " + base64.b64encode(b"us@er:sesame/:1").decode()
+    ca_file, other = tmp_path / "ca.pem", tmp_path / "other.pem"
+    certify(other)
+    with Proxy(server, authorization=authorization, tls=certify(ca_file)) as proxy:
+        for trusted in (None, other):
+            with Finder(proxy.url, ca_file=trusted) as finder:
+                assert "certificate" in finder.ask("id 1")["message"]
+        password = "sesame%2F%3A1" if in_url else "sesame-that-is-overridden"
+        env = {"TARN_REGISTRY": f"https://us%40er:{password}@{proxy.http}"}
+        env |= {} if in_url else {"TARN_REGISTRY_PASSWORD": "sesame/:1"}
+        with Server(tmp_path / "user", {"registry.ca": str(ca_file)}, env) as tarn:
+            tarn.create_topic("events")
+            produce(tarn, "events", [framed(registry.register("s", record(n="int")), b"\2")])
+            assert column(scan(tarn, "default.events"), "n") == [1]
+
+            proxy.authorization = "another"
+            produce(tarn, "events", [framed(2, b"\2")])
+            load, status = ask(tarn, "GET", TABLE), tarn.report("status")
+            assert (load.status, status["server"]["registry"]) == (503, proxy.url)
+            number, message = Registry(tarn).refuse("s", record(n="int"))
+            assert (number, proxy.url in message) == (421, True)
+            assert Registry(tarn).refusal("GET", "/config")[0] == 421
+        assert "401" in tarn.log()
+        assert "sesame" not in f"{tarn.log()} {load.body} {status} {message}"
+
+
+@pytest.mark.parametrize(
+    ("env", "words"),
+    [
+        ({"TARN_REGISTRY": "ftp://u:sesame@127.0.0.1"}, "is not http[s]://"),
+        ({"TARN_REGISTRY": "u:sesame@127.0.0.1:1"}, "is not http[s]://"),
+        ({"TARN_REGISTRY": "http://127.0.0.1:1/sesame@127.0.0.1"}, "percent-encode"),
+        ({"TARN_REGISTRY": "http://127.0.0.1:1", "TARN_REGISTRY_CA": "none.pem"}, "none.pem"),
+        ({"TARN_REGISTRY": "http://127.0.0.1:1", "TARN_REGISTRY_PASSWORD": "sesame"}, "no user"),
+        ({"TARN_REGISTRY_USER": "u"}, "no URL"),
+    ],
+)
+def test_bad_options_stop_the_start(tmp_path, env, words):
+    ports = {"TARN_KAFKA": "127.0.0.1:0", "TARN_HTTP": "127.0.0.1:0"}
+    done = run("serve", env=ports | env, status=1, cwd=tmp_path)
+    assert words in done.stderr
+    assert "sesame" not in done.stderr
+    assert not (tmp_path / "tarn-data").exists()
