@@ -253,11 +253,20 @@ static bool decode_choice(struct avro_codec *codec, const struct step *step, siz
            fail_in(&codec->input, &step->children[index]);
 }
 
-static bool decode_key(struct input *in, struct column *column)
+static bool decode_key(struct avro_codec *codec, const struct step *step)
 {
+    struct input *in = &codec->input;
+    struct column *column = step->column;
+    const uint8_t *start = in->at;
     struct slice key;
-    if (!decode_string(in, column, &key))
-        return false;
+    if (step->operation == STEP_STRING) {
+        if (!decode_string(in, column, &key))
+            return false;
+    } else {
+        if (!avro_decode_step(codec, step, column->length))
+            return false;
+        key = slice_of(start, (size_t)(in->at - start));
+    }
     VEC_PUSH(&in->keys, key);
     return true;
 }
@@ -279,13 +288,13 @@ static bool decode_items(struct avro_codec *codec, const struct step *step)
             !count_bytes(codec, blocks.count * (item->bytes + (key ? key->bytes : 0))))
             return false;
         for (size_t i = blocks.total; i < blocks.total + blocks.count; i++) {
-            if ((key && !decode_key(in, key->column)) || !decode_value(codec, item, first_slot + i))
+            if ((key && !decode_key(codec, key)) || !decode_value(codec, item, first_slot + i))
                 return fault_in_item(&in->fault, i);
         }
     }
     column_pad(item->column, first_slot + blocks.total);
     column_end_list(step->column);
-    return key == NULL || input_end_keys(in, first_key);
+    return key == NULL || input_end_keys(in, first_key, key->operation == STEP_STRING);
 }
 
 static bool decode_other(struct avro_codec *codec, const struct step *step, size_t slot)

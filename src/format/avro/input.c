@@ -92,7 +92,7 @@ static int compare_keys(const void *a, const void *b)
     return slice_compare(*(const struct slice *)a, *(const struct slice *)b);
 }
 
-bool input_end_keys(struct input *in, size_t first)
+bool input_end_keys(struct input *in, size_t first, bool are_text)
 {
     size_t count = in->keys.count - first;
     if (count == 0)
@@ -104,9 +104,12 @@ bool input_end_keys(struct input *in, size_t first)
         qsort(keys, count, sizeof *keys, compare_keys);
     for (size_t i = 1; i < count; i++) {
         for (size_t k = sorted ? i - 1 : 0; k < i; k++) {
-            if (slice_equal(keys[i], keys[k]))
-                return INPUT_INVALID(in, "a map has the key \"%.*s\" twice",
-                                     SLICE_PRINT(utf8_truncate(keys[i], SHOWN_KEY_BYTES_MAX)));
+            if (!slice_equal(keys[i], keys[k]))
+                continue;
+            if (!are_text)
+                return INPUT_INVALID(in, "a map has a key twice");
+            struct slice shown = utf8_truncate(keys[i], SHOWN_KEY_BYTES_MAX);
+            return INPUT_INVALID(in, "a map has the key \"%.*s\" twice", SLICE_PRINT(shown));
         }
     }
     return true;

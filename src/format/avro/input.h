@@ -149,7 +149,7 @@ static ALWAYS_INLINE bool input_block(struct input *in, struct blocks *blocks)
 }
 
 /* Checks that the `keys` from `first` on differ, and drops them. */
-MUST_USE bool input_end_keys(struct input *in, size_t first);
+MUST_USE bool input_end_keys(struct input *in, size_t first, bool are_text);
 
 /* The bytes of a decimal's unscaled value, trimmed. */
 MUST_USE bool input_decimal(struct input *in, const struct avro_type *type, struct slice *out);

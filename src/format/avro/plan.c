@@ -24,6 +24,12 @@ static struct step *add_children(struct planner *planner, struct step *step, siz
     return step->children;
 }
 
+static bool is_nested(const struct avro_type *type)
+{
+    return type->kind == AVRO_RECORD || type->kind >= AVRO_ARRAY ||
+           type->logical == LOGICAL_DURATION;
+}
+
 static void weigh_children(struct step *step)
 {
     for (size_t i = 0; i < step->child_count; i++) {
@@ -138,15 +144,30 @@ static void plan_duration(struct planner *planner, struct step *step)
     weigh_children(step);
 }
 
+/* Iceberg writes a map whose keys are not strings as an array of records. NULL for any other type.
+ */
+static const struct avro_type *entry_of(const struct avro_type *type)
+{
+    const struct avro_type *entry = type->item;
+    if (type->logical != LOGICAL_MAP || entry->kind != AVRO_RECORD || entry->member_count != 2 ||
+        !slice_equal(entry->members[0].name, SLICE_LITERAL("key")))
+        return NULL;
+    const struct avro_type *key = entry->members[0].type;
+    return key->kind != AVRO_NULL && !is_nested(key) ? entry : NULL;
+}
+
 static void plan_items(struct planner *planner, struct step *step)
 {
     static const struct avro_type KEY = {.kind = AVRO_STRING};
-    bool is_map = step->type->kind == AVRO_MAP;
+    const struct avro_type *entry = entry_of(step->type);
+    bool is_map = step->node->type == TYPE_MAP;
     step->operation = is_map ? STEP_MAP : STEP_ARRAY;
     struct step *children = add_children(planner, step, 1U + is_map);
+    children[is_map].depth += entry != NULL;
     if (is_map)
-        plan_value(planner, &children[0], &KEY, step->node, NULL);
-    plan_value(planner, &children[is_map], step->type->item, step->node, NULL);
+        plan_value(planner, &children[0], entry ? entry->members[0].type : &KEY, step->node, NULL);
+    plan_value(planner, &children[is_map], entry ? entry->members[1].type : step->type->item,
+               step->node, NULL);
 }
 
 static enum operation operation_of(const struct avro_type *type, enum type *column)
@@ -219,9 +240,8 @@ static void plan_nested(struct planner *planner, struct step *step, struct outli
         step->node->meaning = MEANING_JSON;
         return;
     }
-    enum type column = type->kind == AVRO_ARRAY ? TYPE_LIST
-                       : type->kind == AVRO_MAP ? TYPE_MAP
-                                                : TYPE_STRUCT;
+    bool is_map = type->kind == AVRO_MAP || entry_of(type);
+    enum type column = is_map ? TYPE_MAP : type->item ? TYPE_LIST : TYPE_STRUCT;
     step->node = outline_add(planner->arena, parent, name, column);
     if (type->item)
         plan_items(planner, step);
@@ -245,7 +265,7 @@ static void plan_value(struct planner *planner, struct step *step, const struct 
     if (type->kind == AVRO_NULL && name)
         return;
     step->bytes = SLOT_BYTES;
-    if (type->kind == AVRO_RECORD || type->kind >= AVRO_ARRAY || type->logical == LOGICAL_DURATION)
+    if (is_nested(type))
         plan_nested(planner, step, parent, name);
     else
         plan_leaf(planner, step, parent, name);

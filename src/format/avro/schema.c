@@ -27,6 +27,7 @@ static const struct avro_annotation ANNOTATIONS[] = {
     {"local-timestamp-micros", AVRO_LONG, LOGICAL_TEMPORAL, TYPE_TIMESTAMP, .decimals = 6},
     {"local-timestamp-nanos", AVRO_LONG, LOGICAL_TEMPORAL, TYPE_LONG, MEANING_TIMESTAMP_NS,
      .decimals = 9},
+    {"map", AVRO_ARRAY, LOGICAL_MAP, .column = TYPE_MAP},
     {"geometry", AVRO_BYTES, LOGICAL_WKB, TYPE_BINARY, .meaning = MEANING_GEOMETRY},
     {"geography", AVRO_BYTES, LOGICAL_WKB, TYPE_BINARY, .meaning = MEANING_GEOGRAPHY},
 };

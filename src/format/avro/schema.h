@@ -32,6 +32,7 @@ enum avro_logical {
     LOGICAL_DURATION,
     LOGICAL_TEMPORAL,
     LOGICAL_WKB,
+    LOGICAL_MAP,
 };
 
 /* A logical type on one kind of type. */

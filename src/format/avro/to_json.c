@@ -116,7 +116,7 @@ static bool put_items(struct input *in, const struct avro_type *type, size_t dep
         }
     } while (blocks.count > 0);
     buf_put_byte(out, is_map ? '}' : ']');
-    return input_end_keys(in, first_key);
+    return input_end_keys(in, first_key, true);
 }
 
 static bool put_union(struct input *in, const struct avro_type *type, size_t depth, struct buf *out)
