@@ -61,6 +61,7 @@ enum schema_form {
     SCHEMA_CANONICAL,  /* what a registry keeps: texts that differ only in spacing come out alike */
     SCHEMA_NORMALIZED, /* also alike whatever the order of things whose order means nothing */
     SCHEMA_SERIALIZED, /* Protobuf's descriptor in base64; for the others, canonical */
+    SCHEMA_RESOLVED,   /* canonical, but Avro defines in place the types that its references do */
 };
 
 /* Sentences that each name a place and a cause. The caller frees each, and the vector. */
