@@ -122,6 +122,7 @@ static void hold(struct index *index, const struct hot_batch *batch)
         list_append(&index->held, &partition->held->link);
     }
     *(struct hot_batch *)queue_push(&partition->held->batches, sizeof *batch) = *batch;
+    partition->held->bytes += batch->size;
     index->totals->held.batches++;
     index->totals->held.bytes += batch->size;
     if (batch->kind == KIND_ABORT)
@@ -139,6 +140,7 @@ static void release(struct index *index, const struct hot_batch *releaser)
         if (batch->entry.offset >= releaser->stable_after)
             break;
         add_stable(index, batch, releaser);
+        held->bytes -= batch->size;
         index->totals->held.bytes -= batch->size;
     }
     index->totals->held.batches -= count;

@@ -13,6 +13,7 @@
 struct held {
     struct list link;
     struct queue batches;
+    uint64_t bytes;
     log_transactions open;
 };
 

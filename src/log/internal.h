@@ -98,7 +98,8 @@ uint64_t log_urgent_disk_room(const struct log *log);
 
 bool log_must_throttle(struct log *log);
 bool log_must_throttle_urgent(struct log *log);
-bool log_holds_too_much(const struct log *log, struct index_total held);
+bool log_holds_too_much(const struct log *log, struct index_total all,
+                        struct index_total partition);
 bool log_wants_tiering(const struct log *log);
 
 /* ---- log.c. This needs the lock. ---- */

@@ -24,6 +24,10 @@
  * refused with ERROR_UNAVAILABLE. Held batches do not count towards the limits on hot ones. */
 #define LOG_HELD_BATCHES_MAX 500000
 
+/* A partition stops sooner, once it holds this many times the room that is left. So what piles up
+ * behind a forgotten transaction never takes all the room from other partitions' transactions. */
+#define LOG_HELD_SHARE 8
+
 /* An append that has waited this long for tiering fails with ERROR_UNAVAILABLE. */
 #define LOG_WAIT_MS_MAX 20000
 

@@ -64,9 +64,10 @@ bool log_must_throttle_urgent(struct log *log)
            wal_usage(&log->wal).segment_count >= LOG_URGENT_SEGMENTS_MAX;
 }
 
-bool log_holds_too_much(const struct log *log, struct index_total held)
+bool log_holds_too_much(const struct log *log, struct index_total all, struct index_total partition)
 {
-    return cost_of(held) > log->options.hot_bytes_max || held.batches >= LOG_HELD_BATCHES_MAX;
+    return cost_of(all) + cost_of(partition) / LOG_HELD_SHARE > log->options.hot_bytes_max ||
+           all.batches + partition.batches / LOG_HELD_SHARE >= LOG_HELD_BATCHES_MAX;
 }
 
 /* Well before any limit, so that appends seldom meet one. */

@@ -9,6 +9,7 @@ struct staged_partition {
     int64_t stable;
     int64_t end;
     log_transactions open;
+    struct index_total held;
 };
 
 struct stage {
@@ -46,7 +47,9 @@ static struct staged_partition *partition_of(struct stage *stage, const struct l
         return original->staged;
     struct log_offsets offsets = index_offsets(index, batch->partition);
     struct staged_partition *staged = arena_alloc(&stage->arena, 1, sizeof *staged);
-    *staged = (struct staged_partition){original, offsets.stable, offsets.end, {0}};
+    *staged = (struct staged_partition){original, offsets.stable, offsets.end, {0}, {0}};
+    if (original->held)
+        staged->held = (struct index_total){original->held->batches.count, original->held->bytes};
     for (size_t i = 0; original->held && i < original->held->open.count; i++)
         VEC_PUSH(&staged->open, original->held->open.items[i]);
     VEC_PUSH(&stage->partitions, staged);
@@ -96,13 +99,14 @@ static bool check_producer(struct stage *stage, struct log_batch *batch,
 }
 
 static bool admit_data(struct stage *stage, struct log_batch *batch,
-                       const struct batch_header *header, const log_transactions *open)
+                       const struct batch_header *header, const struct staged_partition *partition)
 {
+    const log_transactions *open = &partition->open;
     bool has_producer = header->producer.id >= 0;
     if (has_producer && !check_producer(stage, batch, header, open))
         return false;
     bool would_be_held = open->count > 0 || (header->attributes & BATCH_TRANSACTIONAL);
-    if (would_be_held && log_holds_too_much(stage->group->log, stage->held)) {
+    if (would_be_held && log_holds_too_much(stage->group->log, stage->held, partition->held)) {
         group_fail_batch(stage->group, batch);
         batch->refusal = ERROR_UNAVAILABLE;
         return false;
@@ -126,6 +130,12 @@ static enum batch_kind admit_marker(struct stage *stage, const struct log_batch 
         stage, key,
         producer_end_transaction(producer_of(stage, key), &marker, stage->group->now_ms));
     return marker.commits ? KIND_COMMIT : KIND_ABORT;
+}
+
+static void count_batch(struct index_total *total, const struct hot_batch *batch)
+{
+    total->batches++;
+    total->bytes += batch->size;
 }
 
 static void accept_batch(struct stage *stage, struct log_batch *batch,
@@ -153,8 +163,10 @@ static void accept_batch(struct stage *stage, struct log_batch *batch,
     partition->stable = hot.stable_after;
     topic->staged_records += released;
     hot.sequence_after = topic->index.end_sequence + topic->staged_records;
-    stage->held.batches += is_held;
-    stage->held.bytes += is_held ? hot.size : 0;
+    if (is_held) {
+        count_batch(&stage->held, &hot);
+        count_batch(&partition->held, &hot);
+    }
 
     batch->base_offset = hot.entry.offset;
     batch->append_time_ms = batch->takes_append_time ? hot.append_ms : -1;
@@ -179,7 +191,7 @@ static void stage_batch(struct stage *stage, struct log_batch *batch)
         batch->takes_append_time ? stage->group->now_ms : batch->max_timestamp_ms;
     if (is_marker)
         accept_batch(stage, batch, &header, admit_marker(stage, batch, &header));
-    else if (admit_data(stage, batch, &header, &partition->open))
+    else if (admit_data(stage, batch, &header, partition))
         accept_batch(stage, batch, &header,
                      header.attributes & BATCH_TRANSACTIONAL ? KIND_TRANSACTIONAL : KIND_PLAIN);
 }

@@ -131,6 +131,20 @@ static void too_much_held_refuses_only_what_would_be_held(void **state)
     assert_produced(rig, SENT_BY(2, 0, 5), ERROR_NONE, count + 1);
 }
 
+static void a_forgotten_transaction_leaves_room_for_those_of_other_partitions(void **state)
+{
+    struct rig *rig = *state;
+    rig->options.hot_bytes_max = 10 * KIB;
+    rig_start(rig);
+    assert_produced(rig, IN_TRANSACTION(1, 0, 0), ERROR_NONE, 0);
+    for (int count = 0; rig_produce(rig, (struct rig_batch){0}).code == ERROR_NONE; count++)
+        assert_true(count < 1000);
+    rig_kill(rig);
+    rig_start(rig);
+    assert_produced(rig, SENT_BY(3, 0, 0), ERROR_UNAVAILABLE, -1);
+    assert_produced(rig, SENT_BY(2, 0, 0, .is_transactional = true, .partition = 1), ERROR_NONE, 0);
+}
+
 static void a_marker_overtakes_throttled_batches_but_not_its_own(void **state)
 {
     struct rig *rig = *state;
@@ -220,6 +234,7 @@ int main(void)
         RIG_TEST(a_producer_in_a_transaction_is_never_forgotten),
         RIG_TEST(an_open_transaction_pins_neither_the_wal_nor_the_index),
         RIG_TEST(too_much_held_refuses_only_what_would_be_held),
+        RIG_TEST(a_forgotten_transaction_leaves_room_for_those_of_other_partitions),
         RIG_TEST(a_marker_overtakes_throttled_batches_but_not_its_own),
         RIG_TEST(markers_use_the_reserve_of_a_full_disk),
         RIG_TEST(the_append_time_is_stamped_and_repeated),
