@@ -1,7 +1,7 @@
 /* Packed ranges: the file's largest timestamp, its tombstones and a count, then for each range its
- * partition, first offset, offsets, records, size and largest timestamp. Packed statistics: the row
- * groups' count and offsets; the columns' count, then for each its field id, stored bytes, values,
- * nulls, NaNs and two bounds. */
+ * partition, first offset, offsets, records, size, weight and largest timestamp. Packed statistics:
+ * the row groups' count and offsets; the columns' count, then for each its field id, stored bytes,
+ * values, nulls, NaNs and two bounds. */
 #include "table/cold_file.h"
 
 #include "table/packed.h"
@@ -31,6 +31,7 @@ static bool from_meta(const struct meta_file *row, struct cold_file *out, struct
         range.offsets = (struct log_span){(int64_t)begin, (int64_t)(begin + reader_varint(&r))};
         range.record_count = (int64_t)reader_varint(&r);
         range.size = reader_varint(&r);
+        range.weight = reader_varint(&r);
         range.max_timestamp_ms = reader_zigzag(&r);
         VEC_PUSH(&out->ranges, range);
     }
@@ -65,6 +66,7 @@ struct meta_file cold_file_to_meta(const struct cold_file *file, struct arena *a
         buf_put_varint(&ranges, (uint64_t)(range->offsets.end - range->offsets.begin));
         buf_put_varint(&ranges, (uint64_t)range->record_count);
         buf_put_varint(&ranges, range->size);
+        buf_put_varint(&ranges, range->weight);
         buf_put_zigzag(&ranges, range->max_timestamp_ms);
     }
     struct meta_file row = {
@@ -150,6 +152,7 @@ struct partition_range cold_files_span_range(const cold_files *files, size_t ind
         all.offsets.end = MAX(all.offsets.end, range->offsets.end);
         all.record_count += range->record_count;
         all.size += range->size;
+        all.weight += range->weight;
         all.max_timestamp_ms = MAX(all.max_timestamp_ms, range->max_timestamp_ms);
     }
     return all;

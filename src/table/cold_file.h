@@ -12,7 +12,8 @@ struct partition_range {
     int32_t partition;
     struct log_span offsets;
     int64_t record_count;
-    uint64_t size; /* their share of the file */
+    uint64_t size;   /* their share of the file */
+    uint64_t weight; /* about their size in an uncompressed batch */
     int64_t max_timestamp_ms;
 };
 

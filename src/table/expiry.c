@@ -43,20 +43,22 @@ struct tally {
     bool full;
 };
 
-/* Keeps as much of the range, from its end, as there is room for. */
+/* Keeps as much of the range, from its end, as there is room for. A small file is mostly footer,
+ * which must not crowd out records that Kafka would keep. */
 static void take_range(struct tally *tally, struct partition_range range, uint64_t bytes,
                        starts *list)
 {
+    uint64_t size = MIN(range.size, range.weight);
     uint64_t room = bytes - tally->kept_bytes;
     if (tally->full)
         return;
-    tally->full = range.size > room;
+    tally->full = size > room;
     if (!tally->full) {
-        tally->kept_bytes += range.size;
+        tally->kept_bytes += size;
         return;
     }
     double length = (double)(range.offsets.end - range.offsets.begin);
-    int64_t kept = (int64_t)ceil(length * (double)room / (double)range.size);
+    int64_t kept = (int64_t)ceil(length * (double)room / (double)size);
     starts_raise(list, range.partition, range.offsets.end - kept);
 }
 

@@ -8,5 +8,6 @@
  * `cutoff_ms` and all before them have expired. */
 void expire_by_time(const cold_files *files, int64_t cutoff_ms, starts *list);
 
-/* Leaves each partition about `bytes` as they are stored, and no fewer. */
+/* Leaves each partition about `bytes`, and no fewer. Records count as they are stored, or by their
+ * weight if that is less. */
 void expire_by_size(const cold_files *files, uint64_t bytes, starts *list);

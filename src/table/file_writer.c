@@ -46,7 +46,6 @@ static void write_chunk(struct file_writer *writer)
     rows_clear(rows);
 }
 
-/* Until the file is finished, a range's size is its records' weight. */
 static void describe_record(struct cold_file *file, const struct placed_record *placed)
 {
     const struct record *record = &placed->record;
@@ -62,7 +61,8 @@ static void describe_record(struct cold_file *file, const struct placed_record *
     struct partition_range *range = &ranges->items[ranges->count - 1];
     range->offsets.end = record->offset + 1;
     range->record_count++;
-    range->size += RECORD_WEIGHT_MIN + record->key.size + record->headers.size + record->value.size;
+    range->weight +=
+        RECORD_WEIGHT_MIN + record->key.size + record->headers.size + record->value.size;
     range->max_timestamp_ms = MAX(range->max_timestamp_ms, record->timestamp_ms);
 }
 
@@ -91,12 +91,12 @@ static void share_size(struct cold_file *file)
     double weight = 0;
     int64_t records = 0;
     for (size_t i = 0; i < file->ranges.count; i++) {
-        weight += (double)file->ranges.items[i].size;
+        weight += (double)file->ranges.items[i].weight;
         records += file->ranges.items[i].record_count;
     }
     for (size_t i = 0; i < file->ranges.count; i++) {
         struct partition_range *range = &file->ranges.items[i];
-        double share = (double)range->size / weight * (double)records / (double)file->row_count;
+        double share = (double)range->weight / weight * (double)records / (double)file->row_count;
         range->size = (uint64_t)(share * (double)file->size);
     }
 }

@@ -107,6 +107,16 @@ def test_a_partition_is_cut_to_its_size_and_keeps_its_latest_records(server, rng
     assert topic["cold_bytes"] < 110_000
 
 
+def test_the_footers_of_small_files_do_not_count_towards_the_size(server):
+    server.create_topic("t", settings={"retention.bytes": 1000})
+    for _ in range(4):
+        produce(server, "t", [b"{}"])
+        server.flush("t")
+    server.restart()
+    server.flush("t")
+    assert offsets(server, "t") == [0, 1, 2, 3]
+
+
 def test_the_table_outlives_the_topic_in_the_same_files(server):
     three_files(server, {"tarn.table.retention.ms": 24 * HOUR_MS, "tarn.table.snapshot.ms": 1000})
     alter(server, "t", {"retention.ms": HOUR_MS})

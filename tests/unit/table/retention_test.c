@@ -25,6 +25,7 @@ static void add_range(struct history *history, struct cold_file *file, int32_t p
         range.offsets.end = offset + 1;
         range.record_count++;
         range.size += RECORD_BYTES;
+        range.weight += RECORD_BYTES;
     }
     if (range.record_count > 0)
         VEC_PUSH(&file->ranges, range);
