@@ -57,12 +57,12 @@ struct table {
     pthread_mutex_t writing;  /* held to change the store, and to commit */
     int64_t published_commit; /* 0 if the store is not where the published paths say */
     int64_t tidied_commit;    /* what expired with it has been deleted */
-    int64_t next_removal_ms;  /* since when the oldest replaced file is waiting to be deleted */
     bool checked;             /* the store was compared with the metadata since the start */
     cold_files doubtful;      /* of a commit that failed, but may yet turn out to have been made */
     struct rebuild *rebuild;
     struct compaction *compaction;
-    atomic_bool rebuilding_all; /* may be read without the lock */
+    atomic_bool rebuilding_all;      /* these two may be read without the lock */
+    _Atomic int64_t next_removal_ms; /* since when the oldest replaced file waits to be deleted */
 
     pthread_mutex_t evolving; /* held from reading the version to committing the next */
 

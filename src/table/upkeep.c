@@ -7,7 +7,8 @@
 #include "table/state.h"
 #include "table/tier.h"
 
-static const char *const WORK_WORDS[WORK_COUNT] = {"tiered", "rebuilt", "cleaned"};
+static const char *const WORK_WORDS[WORK_COUNT] = {"tiered", "rebuilt", "cleaned",
+                                                   "rid of its old files"};
 
 static int64_t now_ms(const struct table *table)
 {
@@ -104,13 +105,13 @@ void table_note_append(struct table *table)
     chore_schedule(&table->upkeep, due_ms);
 }
 
-/* The caller holds `writing`. */
 static int64_t removal_due_ms(struct table *table)
 {
     pthread_mutex_lock(&table->lock);
     int64_t snapshot_ms = table->snapshot_ms;
     pthread_mutex_unlock(&table->lock);
-    return table->next_removal_ms == INT64_MAX ? CHORE_NEVER : table->next_removal_ms + snapshot_ms;
+    int64_t replaced_ms = atomic_load(&table->next_removal_ms);
+    return replaced_ms == INT64_MAX ? CHORE_NEVER : replaced_ms + snapshot_ms;
 }
 
 /* Short of refusing producers, small commits would only litter the table: another topic's records
@@ -125,7 +126,7 @@ static bool log_needs_it_tiered(struct table *table)
             bytes >= MAX(HURRIED_BYTES_MIN, status.hot_bytes / HURRIED_SHARE));
 }
 
-/* This and the next two take one bounded turn, so that tables share the pool fairly. */
+/* This and the other kinds of work take one bounded turn, so that tables share the pool fairly. */
 static void tier_what_is_due(struct table *table)
 {
     if (retry_due_ms(table, WORK_TIERING) > now_ms(table))
@@ -160,7 +161,7 @@ static void clean_what_is_due(struct table *table)
     end_writing(table, WORK_CLEANING, ok, &err);
 }
 
-/* Also lets the files that were replaced or removed expire. Returns when it has more to do. */
+/* Returns when it has more to do. */
 static int64_t rebuild_what_is_due(struct table *table)
 {
     int64_t retry_ms = MAX(retry_due_ms(table, WORK_REBUILDING), retry_due_ms(table, WORK_TIERING));
@@ -168,11 +169,27 @@ static int64_t rebuild_what_is_due(struct table *table)
         return retry_ms;
     struct error err;
     bool more = false;
-    bool ok = begin_writing(table, &err) && rebuild_step(table, &more, &err) &&
-              (removal_due_ms(table) > now_ms(table) || tier_nothing(table, &err));
-    int64_t next_ms = more ? 0 : removal_due_ms(table);
+    bool ok = begin_writing(table, &err) && rebuild_step(table, &more, &err);
+    int64_t next_ms = more ? 0 : CHORE_NEVER;
     return end_writing(table, WORK_REBUILDING, ok, &err) ? next_ms
                                                          : retry_due_ms(table, WORK_REBUILDING);
+}
+
+static int64_t freeing_due_ms(struct table *table)
+{
+    int64_t retry_ms = retry_due_ms(table, WORK_FREEING);
+    return retry_ms > 0 ? retry_ms : removal_due_ms(table);
+}
+
+/* A replaced file is deleted after a commit that lets its snapshots expire. */
+static void free_what_is_due(struct table *table)
+{
+    if (freeing_due_ms(table) > now_ms(table))
+        return;
+    struct error err;
+    bool ok = begin_writing(table, &err) &&
+              (removal_due_ms(table) > now_ms(table) || tier_nothing(table, &err));
+    end_writing(table, WORK_FREEING, ok, &err);
 }
 
 int64_t upkeep_run(struct chore *chore)
@@ -184,10 +201,11 @@ int64_t upkeep_run(struct chore *chore)
     tier_what_is_due(table);
     clean_what_is_due(table);
     int64_t rebuild_ms = rebuild_what_is_due(table);
+    free_what_is_due(table);
     int64_t tier_ms = tiering_due_ms(table);
     if (tier_ms > now_ms(table) && is_in_use(table))
         hot_work_ahead(table);
-    return MIN(MIN(rebuild_ms, tier_ms), cleaning_due_ms(table));
+    return MIN(MIN(rebuild_ms, tier_ms), MIN(cleaning_due_ms(table), freeing_due_ms(table)));
 }
 
 /* The lock is given up between files, so that tiering goes on. */

@@ -25,6 +25,7 @@ enum work {
     WORK_TIERING,
     WORK_REBUILDING,
     WORK_CLEANING,
+    WORK_FREEING, /* of replaced files, whose room the others may be waiting for */
     WORK_COUNT,
 };
 

@@ -2,6 +2,7 @@
 
 import errno
 import json
+import os
 import shutil
 import subprocess
 
@@ -10,6 +11,7 @@ from confluent_kafka import KafkaException, Producer
 
 from harness.groups import beat, commit, committed
 from harness.kafka import PATIENCE_SECONDS, client_config, consume, produce
+from harness.retention import alter, delete_records
 from harness.server import Server
 from harness.tables import cold_files, column, produce_json, scan
 from harness.waiting import wait_until
@@ -158,6 +160,21 @@ def test_a_rebuild_that_would_fill_the_disk_waits_and_leaves_producers_their_roo
     produce_json(cramped, "events", [{"x": 2}], retries=0)
     ballast.unlink()
     wait_until(lambda: column(scan(cramped, "hotset.events"), "x") == [1.5, 2], "it is rebuilt")
+
+
+def test_deleting_records_frees_a_disk_that_is_too_full_to_tier(cramped, rng):
+    sent = [rng.randbytes(MIB // 8) for _ in range(80)]
+    produce(cramped, "events", sent[:48])
+    cramped.flush("events")
+    produce(cramped, "events", sent[48:])
+    cramped.stop()  # so that the WAL has no spare room left to give back
+    filler = fill(cramped)
+    os.truncate(filler, filler.stat().st_size - MIB)
+    cramped.start().run("topic", "flush", "events", status=1)
+    alter(cramped, "events", {"tarn.table.snapshot.ms": 1000})
+    delete_records(cramped, "events", 48)
+    wait_until(lambda: cramped.run("status", status=None).returncode == 0, "tiering resumes")
+    assert values(cramped) == sent[48:]
 
 
 def test_a_table_is_fresh_on_a_disk_too_full_for_a_new_column(cramped):
