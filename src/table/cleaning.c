@@ -35,9 +35,43 @@ void cleaning_hurry(struct table *table)
 {
     pthread_mutex_lock(&table->lock);
     table->cleaning_due_ms = 0;
-    table->tiering_hurried = true;
+    table->hot_deletions++;
     pthread_mutex_unlock(&table->lock);
     chore_schedule(&table->upkeep, 0);
+}
+
+static uint64_t count_hot_deletions(struct table *table)
+{
+    pthread_mutex_lock(&table->lock);
+    uint64_t count = table->hot_deletions;
+    pthread_mutex_unlock(&table->lock);
+    return count;
+}
+
+bool cleaning_awaits_tiering(struct table *table)
+{
+    return count_hot_deletions(table) > 0;
+}
+
+bool cleaning_wants_tiering(struct table *table)
+{
+    uint64_t count = count_hot_deletions(table);
+    if (count == 0)
+        return false;
+    starts list = starts_copy(table);
+    bool any_hot = false;
+    bool any_stable = false;
+    for (size_t i = 0; i < list.count; i++) {
+        struct log_offsets hot = log_offsets(table->log, (int32_t)i);
+        any_hot |= hot.begin < list.items[i];
+        any_stable |= hot.begin < MIN(list.items[i], hot.stable);
+    }
+    VEC_FREE(&list);
+    pthread_mutex_lock(&table->lock);
+    if (!any_hot && table->hot_deletions == count)
+        table->hot_deletions = 0;
+    pthread_mutex_unlock(&table->lock);
+    return any_stable;
 }
 
 void cleaning_note_tiering(struct table *table)

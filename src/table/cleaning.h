@@ -43,6 +43,11 @@ MUST_USE bool cleaning_step(struct table *table, int64_t thorough_end, bool *mor
 /* The age at which hot records must be tiered, so that retention reaches them in time. */
 int64_t cleaning_hot_ms_max(const struct retention *retention);
 
-/* Each makes cleaning due. The first is for deleted records, and tiers before. */
+/* Deleted records leave the table only once they are cold. The first says whether some may not be
+ * yet. The second takes a step for each partition, and says whether some could be tiered now. */
+bool cleaning_awaits_tiering(struct table *table);
+bool cleaning_wants_tiering(struct table *table);
+
+/* Each makes cleaning due. The first is for deleted records. */
 void cleaning_hurry(struct table *table);
 void cleaning_note_tiering(struct table *table);

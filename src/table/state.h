@@ -79,7 +79,7 @@ struct table {
     struct retention retention;
     starts starts;
     int64_t cleaning_due_ms;
-    bool tiering_hurried;     /* records were deleted, and may be hot */
+    uint64_t hot_deletions;   /* how often records were deleted since all such were last cold */
     int64_t hot_dead_letters; /* in the hot files that follow this commit: */
     int64_t hot_dead_commit;
     int64_t loaded_ms; /* when an engine last loaded it */

@@ -75,7 +75,7 @@ static bool join_log(struct table *table, const struct table_options *options,
         if (ok) {
             cold_offsets[partition->number] = partition->cold_end;
             starts_raise(&table->starts, partition->number, partition->start);
-            table->tiering_hurried |= partition->start > partition->cold_end;
+            table->hot_deletions += partition->start > partition->cold_end;
         }
     }
     if (ok)

@@ -100,7 +100,7 @@ static bool is_in_use(struct table *table)
 void table_note_append(struct table *table)
 {
     int64_t due_ms = tiering_due_ms(table);
-    if (is_in_use(table))
+    if (is_in_use(table) || cleaning_awaits_tiering(table))
         due_ms = MIN(due_ms, now_ms(table) + WORK_AHEAD_DELAY_MS);
     chore_schedule(&table->upkeep, due_ms);
 }
@@ -133,11 +133,8 @@ static void tier_what_is_due(struct table *table)
         return;
     struct error err;
     bool ok = begin_writing(table, &err);
-    bool is_due = log_needs_it_tiered(table) || tiering_due_ms(table) <= now_ms(table);
-    pthread_mutex_lock(&table->lock);
-    is_due |= table->tiering_hurried;
-    table->tiering_hurried = false;
-    pthread_mutex_unlock(&table->lock);
+    bool is_due = log_needs_it_tiered(table) || tiering_due_ms(table) <= now_ms(table) ||
+                  cleaning_wants_tiering(table);
     if (ok && is_due)
         ok = tier_records(table, log_backlog(table->log).sequences.end, 1, &err);
     end_writing(table, WORK_TIERING, ok, &err);
@@ -202,7 +199,8 @@ int64_t upkeep_run(struct chore *chore)
     clean_what_is_due(table);
     int64_t rebuild_ms = rebuild_what_is_due(table);
     free_what_is_due(table);
-    int64_t tier_ms = tiering_due_ms(table);
+    int64_t tier_ms =
+        cleaning_wants_tiering(table) ? retry_due_ms(table, WORK_TIERING) : tiering_due_ms(table);
     if (tier_ms > now_ms(table) && is_in_use(table))
         hot_work_ahead(table);
     return MIN(MIN(rebuild_ms, tier_ms), MIN(cleaning_due_ms(table), freeing_due_ms(table)));

@@ -168,6 +168,17 @@ def test_deleted_records_are_gone_at_once_and_for_good(server, tiered):
     assert offsets(server, "t") == []
 
 
+def test_records_that_were_deleted_in_an_open_transaction_do_not_stay_in_the_table(server):
+    server.create_topic("t")
+    with transactional(server) as producer:
+        producer.begin_transaction()
+        send(producer, "t", [b"{}"] * 3)
+        delete_records(server, "t", 2)
+        server.flush("t")
+        producer.commit_transaction()
+    wait_until(lambda: table_offsets(server, "t") == [2], "the table follows")
+
+
 @pytest.mark.parametrize("part", ["hot", "cold"])
 def test_times_are_looked_up_among_the_records_that_are_left(server, part):
     # The table keeps its rows, so no file is trimmed. An open transaction keeps records hot.
