@@ -35,8 +35,9 @@ static void make_history(struct random *random, bool with_gaps, struct history *
 {
     *history = (struct history){0};
     for (int64_t span = 0; span < 12; span++) {
-        struct cold_file siblings[SIBLINGS_MAX] = {{.sequences = {span, span + 1}},
-                                                   {.sequences = {span, span + 1}}};
+        struct cold_file siblings[SIBLINGS_MAX];
+        for (size_t i = 0; i < SIBLINGS_MAX; i++)
+            siblings[i] = (struct cold_file){.sequences = {span, span + 1}};
         int64_t count = 1 + (int64_t)random_below(random, SIBLINGS_MAX);
         for (int32_t partition = 0; partition < PARTITIONS; partition++) {
             int64_t begin =
