@@ -1,4 +1,4 @@
-"""Measures Tarn beside DuckDB and Arrow, and prints one Markdown table."""
+"""Measures Tarn beside DuckDB and Arrow, and its formats beside each other; prints Markdown."""
 
 import argparse
 import os
@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from bench import peers, tarn
+from bench import peers, tarn, typed
 from bench.events import SHAPES, Shape, events_file
+from bench.report import print_markdown, progress, target
 from harness import ROOT
 
 CACHE = ROOT / "build" / "bench"
@@ -31,10 +32,6 @@ class Result:
     peer_setups: dict[str, peers.Setup]
     peer_seconds: dict[str, list[float]]
     duckdb_bytes: int
-
-
-def progress(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
 
 
 def best_setup(convert: peers.Converter, shape: Shape, source: Path, target: Path) -> peers.Setup:
@@ -76,10 +73,6 @@ def rate(result: Result, seconds: list[float]) -> str:
     return f"{median(rates):.0f} ({min(rates):.0f}-{max(rates):.0f})"
 
 
-def target(text: str, met: bool) -> str:
-    return f"{text}: {'met' if met else 'MISSED'}"
-
-
 def conversion_cells(result: Result) -> list[str]:
     seconds = [run.flush_seconds for run in result.runs]
     ratio = median(result.peer_seconds["DuckDB"]) / median(seconds)
@@ -118,19 +111,17 @@ def print_table(results: list[Result], idle_megabytes: float) -> None:
     ]
     verdict = target(f"under {IDLE_MEGABYTES_MAX}", idle_megabytes < IDLE_MEGABYTES_MAX)
     rows.append(["Idle resident memory, MB", "", f"{idle_megabytes:.1f}", "", "", "", verdict])
-    widths = [max(map(len, column)) for column in zip(HEADING, *rows, strict=True)]
-    for row in [HEADING, ["-" * width for width in widths], *rows]:
-        print(f"| {' | '.join(map(str.ljust, row, widths))} |")
+    print_markdown(HEADING, rows)
 
 
 def print_conditions(results: list[Result], options: argparse.Namespace) -> None:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print(
-        f"\n{len(os.sched_getaffinity(0))} cores of {model[1] if model else os.uname().machine}."
+        f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else os.uname().machine}."
         f" {options.megabytes} MB of each shape, seed {options.seed}."
         f" Rates are the median of {options.repeats} runs, with their range.\n"
     )
-    for name, version in peers.VERSIONS.items():
+    for name, version in peers.VERSIONS.items() if results else ():
         setups = (f"{result.shape.name}: {result.peer_setups[name]}" for result in results)
         print(f"- {name} {version}; {'; '.join(setups)}.")
 
@@ -143,20 +134,28 @@ def positive(text: str) -> int:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
+    parser.add_argument("--only", choices=["peers", "formats"], help="of the two tables (both)")
     parser.add_argument("--shape", choices=SHAPES, action="append", help="(all three)")
     parser.add_argument("--megabytes", type=positive, default=200, help="of each shape (200)")
     parser.add_argument("--repeats", type=positive, default=5, help="after the warm-up (5)")
     parser.add_argument("--seed", type=int, default=1, help="of the events (1)")
     options = parser.parse_args()
 
-    results = []
+    results, typed_results = [], []
     for name in options.shape or SHAPES:
         progress(f"{name}: generating events")
         source = events_file(SHAPES[name], options.megabytes, options.seed, CACHE)
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-            results.append(measure(SHAPES[name], source, options.repeats, Path(scratch)))
-    with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-        print_table(results, tarn.idle_resident_bytes(Path(scratch)) / 1e6)
+            arguments = SHAPES[name], source, options.repeats, Path(scratch)
+            if options.only != "formats":
+                results.append(measure(*arguments))
+            if options.only != "peers":
+                typed_results.append(typed.measure(*arguments))
+    if results:
+        with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+            print_table(results, tarn.idle_resident_bytes(Path(scratch)) / 1e6)
+    if typed_results:
+        typed.print_table(typed_results)
     print_conditions(results, options)
 
 

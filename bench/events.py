@@ -30,6 +30,8 @@ class Shape:
     schema: pa.Schema
     # Text that a peer which infers types turns into timestamps, and so spells differently.
     time_columns: tuple[str, ...] = ()
+    # The fields that may be null or absent.
+    optional: tuple[str, ...] = ()
 
 
 def zipf(rng: random.Random, values: Sequence[T]) -> Callable[[], T]:
@@ -168,8 +170,8 @@ SHAPES = {
     shape.name: shape
     for shape in [
         Shape("narrow", narrow, NARROW),
-        Shape("wide", wide, WIDE),
-        Shape("nested", nested, NESTED, time_columns=("at",)),
+        Shape("wide", wide, WIDE, optional=tuple(n for n in WIDE.names if n.startswith("extra"))),
+        Shape("nested", nested, NESTED, time_columns=("at",), optional=("comment",)),
     ]
 }
 

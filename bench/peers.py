@@ -80,14 +80,18 @@ def table_scan(folder: Path) -> str:
     return f"iceberg_scan({sql_text(str(folder))})"
 
 
-def fingerprint(shape: Shape, scan: str) -> object:
+def fingerprint(shape: Shape, scan: str, with_times: bool = False) -> tuple[int, int]:
     """The number of rows and a hash of their values, whatever their order."""
     values = ", ".join(
-        f'"{name}" IS NULL' if name in shape.time_columns else f'"{name}"::{sql_type}'
+        f'"{name}" IS NULL'
+        if name in shape.time_columns and not with_times
+        else f'"{name}"::{sql_type}'
         for name, sql_type in sql_types(shape).items()
     )
     with duckdb_connect() as connection:
-        return connection.execute(f"SELECT count(*), sum(hash({values})) FROM {scan}").fetchone()
+        query = f"SELECT count(*), sum(hash({values})) FROM {scan}"
+        ((rows, digest),) = connection.execute(query).fetchall()
+    return rows, digest
 
 
 def duckdb_copy_bytes(folder: Path, target: Path) -> int:

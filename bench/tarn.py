@@ -1,4 +1,4 @@
-"""The real server, measured from outside through /proc."""
+"""The real server, measured from outside."""
 
 import filecmp
 import os
@@ -9,6 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from bench.encodings import DELIMITER, Encoding
+from harness import writers
 from harness.server import Server
 
 TOPIC = "events"
@@ -29,14 +31,11 @@ class Run:
 
 
 def cpu_seconds(server: Server, step: Callable[[], object]) -> float:
-    def ticks() -> int:
-        fields = Path(f"/proc/{server.process.pid}/stat").read_text().rsplit(")", 1)[1].split()
-        user, system = fields[11:13]
-        return int(user) + int(system)
-
-    before = ticks()
+    # Linux's id for the CPU clock of another process, as clock_getcpuclockid() gives it.
+    clock = ~server.process.pid << 3 | 2
+    before = time.clock_gettime(clock)
     step()
-    return max(ticks() - before, 1) / os.sysconf("SC_CLK_TCK")
+    return time.clock_gettime(clock) - before
 
 
 def kcat(server: Server, *arguments: str, output: Path = Path(os.devnull)) -> None:
@@ -52,16 +51,19 @@ def expect_none(server: Server, records: str) -> None:
         sys.exit(f"bench: the topic has {topic[records]} {records}, and should have none")
 
 
-def run(folder: Path, source: Path) -> Run:
-    """Produces the file's lines to a new server, tiers them, and consumes them from Parquet."""
-    replayed = folder / "replayed.jsonl"
+def run(folder: Path, source: Path, encoding: Encoding | None = None) -> Run:
+    """Produces the file's records to a new server, tiers them, and consumes them from Parquet."""
+    replayed = folder / "replayed"
+    parted = ["-D", DELIMITER] if encoding else []
     with Server(folder, CONFIG) as server:
         server.create_topic(TOPIC)
-        produce = cpu_seconds(server, lambda: kcat(server, "-P", "-l", str(source)))
+        if encoding:
+            writers.register(server, f"{TOPIC}-value", encoding.schema, encoding.language)
+        produce = cpu_seconds(server, lambda: kcat(server, "-P", *parted, "-l", str(source)))
         expect_none(server, "cold_records")
         flush = cpu_seconds(server, lambda: server.flush(TOPIC))
         expect_none(server, "hot_records")
-        replay = cpu_seconds(server, lambda: kcat(server, "-C", "-e", output=replayed))
+        replay = cpu_seconds(server, lambda: kcat(server, "-C", "-e", *parted, output=replayed))
     if not filecmp.cmp(source, replayed, shallow=False):
         sys.exit("bench: the replayed records differ from the produced ones")
     warehouse = server.data / "warehouse"

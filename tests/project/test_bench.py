@@ -16,4 +16,5 @@ def test_every_side_converts_the_events_correctly():
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    assert done.stdout.count("| JSON to Parquet") == done.stdout.count("| Stored") == 1
+    assert done.stdout.count("| JSON to Parquet") == done.stdout.count("| Stored, MB  ") == 1
+    assert done.stdout.count("| Avro") == done.stdout.count("| Protobuf") == 1
