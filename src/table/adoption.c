@@ -80,14 +80,14 @@ static void infer_columns(struct adoption *adoption, struct slice value)
     draft->typing.lacks_rescued = false;
 }
 
-/* "SUBJECT[:VERSION]", a newline, and a message's name or nothing. */
+/* "SUBJECT[:VERSION]", a newline, and a message's name or nothing, which `*message` borrows. */
 static bool find_by_setting(struct table *table, struct slice setting, struct arena *arena,
                             struct found_schema *out, const char **message, struct error *err)
 {
     char *subject = arena_text(arena, setting);
     char *newline = strrchr(subject, '\n');
     *newline = '\0';
-    *message = newline + 1;
+    *message = (const char *)setting.data + (newline + 1 - subject);
     char *colon = strrchr(subject, ':');
     int64_t version = SCHEMA_LATEST_VERSION;
     if (colon && text_parse_integer(slice_of_text(colon + 1), &version))
