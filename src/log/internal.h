@@ -70,6 +70,7 @@ struct log {
     pthread_cond_t wal_wake;
     pthread_cond_t keeper_wake;
     bool running;
+    bool impatient; /* an append that would wait for tiering fails instead */
     bool throttling;
     bool keeper_due;
     bool keeper_asleep; /* with no timer */

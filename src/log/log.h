@@ -81,6 +81,9 @@ struct log_options {
 MUST_USE bool log_open(const struct log_options *options, struct log **out, struct error *err);
 MUST_USE bool log_recover(struct log *log, struct error *err);
 
+/* From now on, appends that would wait for tiering fail at once. Does not block. */
+void log_stop_waiting(struct log *log);
+
 /* Answers every append, and saves what makes the next start quick. Topics are freed afterwards. */
 void log_stop(struct log *log);
 void log_close(struct log *log);

@@ -120,6 +120,14 @@ void log_ask_for_tiering(struct log *log)
     pthread_mutex_lock(&log->lock);
 }
 
+void log_stop_waiting(struct log *log)
+{
+    pthread_mutex_lock(&log->lock);
+    log->impatient = true;
+    pthread_cond_signal(&log->wal_wake);
+    pthread_mutex_unlock(&log->lock);
+}
+
 bool group_take(struct group *group, struct error *err)
 {
     struct log *log = group->log;
@@ -130,7 +138,7 @@ bool group_take(struct group *group, struct error *err)
     while ((log->throttling = log_must_throttle(log))) {
         int64_t left_ms =
             first->queued_ms + log->options.wait_ms_max - clock_steady_ms(log->options.clock);
-        bool is_overdue = left_ms <= 0 || !log->running;
+        bool is_overdue = left_ms <= 0 || log->impatient || !log->running;
         if (log->urgent_count > 0 && !log_must_throttle_urgent(log) &&
             (first->is_urgent || !is_overdue))
             return take_urgent(group, err);

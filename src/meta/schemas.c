@@ -17,7 +17,8 @@ static void *copy_items(struct arena *arena, const void *items, size_t count, si
 }
 
 #define SELECT_VERSIONS \
-    "SELECT v.subject, v.version, v.schema_id, s.digest, v.time_ms, v.deleted " \
+    "SELECT v.subject, v.version, v.schema_id, s.digest, v.time_ms, v.deleted, " \
+    "(SELECT count(*) FROM registry_links l WHERE l.schema_id = s.id AND l.place = 0) " \
     "FROM registry_versions v JOIN registry_schemas s ON s.id = v.schema_id WHERE "
 
 static struct meta_versions get_versions(struct db *db, struct arena *arena)
@@ -34,6 +35,7 @@ static struct meta_versions get_versions(struct db *db, struct arena *arena)
             .digest = db_get_digest(db, 3),
             .time_ms = db_get_integer(db, 4),
             .deleted = db_get_integer(db, 5) != 0,
+            .has_links = db_get_integer(db, 6) != 0,
         };
         VEC_PUSH(&all, version);
     }

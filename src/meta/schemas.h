@@ -40,6 +40,7 @@ struct meta_version {
     struct wide_hash digest;
     int64_t time_ms;
     bool deleted; /* softly */
+    bool has_links;
 };
 
 struct meta_versions {

@@ -215,38 +215,11 @@ bool candidate_inherit(struct attempt *attempt, const struct registry_proposal *
     candidate->inherits_pin =
         proposal->metadata == NULL &&
         metadata_property(previous.schema.metadata, METADATA_VERSION, attempt->call->arena);
-    return true;
-}
-
-static bool suits(const struct meta_version *version, const struct meta_version *wanted)
-{
-    return (wanted->id == 0 || version->id == wanted->id) &&
-           (wanted->number == 0 || version->number == wanted->number) &&
-           (wanted->deleted || !version->deleted) && version->digest.low == wanted->digest.low &&
-           version->digest.high == wanted->digest.high;
-}
-
-bool candidate_find(struct attempt *attempt, const struct candidate *candidate,
-                    struct meta_version wanted, struct registry_entry *out)
-{
-    const struct meta_schema *schema = &candidate->schema;
-    const char *pin = metadata_property(schema->metadata, METADATA_VERSION, attempt->call->arena);
-    int64_t pinned;
-    if (wanted.number == 0 && pin && text_parse_integer(slice_of_text(pin), &pinned) &&
-        pinned > 0 && pinned <= INT32_MAX)
-        wanted.number = (int32_t)pinned;
-    wanted.digest = schema->digest;
-    const struct meta_versions *versions = &attempt->subject.versions;
-    for (size_t i = versions->count; i-- > 0;) {
-        if (!suits(&versions->items[i], &wanted))
-            continue;
-        if (!attempt_load(attempt, &versions->items[i], out))
-            return false;
-        if (slice_equal(out->schema.text, schema->text))
-            return true;
-    }
-    out->schema.id = 0;
-    return true;
+    return MAX(strlen(candidate->schema.metadata), strlen(candidate->schema.rules)) <=
+               REGISTRY_ANNOTATION_BYTES_MAX ||
+           REFUSE(attempt->call, REGISTRY_TOO_LARGE,
+                  "with the config's, the metadata or the rule set is past the limit of %zu bytes",
+                  REGISTRY_ANNOTATION_BYTES_MAX);
 }
 
 static void put_texts(struct buf *out, json_t *value)

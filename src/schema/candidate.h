@@ -33,5 +33,9 @@ MUST_USE bool candidate_inherit(struct attempt *attempt, const struct registry_p
 MUST_USE bool candidate_find(struct attempt *attempt, const struct candidate *candidate,
                              struct meta_version wanted, struct registry_entry *out);
 
+/* The same for an Avro schema that spells out what a version has by reference, as Java sends it. */
+MUST_USE bool candidate_find_resolved(struct attempt *attempt, const struct candidate *candidate,
+                                      struct meta_version wanted, struct registry_entry *out);
+
 /* The GUID that Confluent's registry gives the same text with the same references and metadata. */
 struct uuid candidate_guid(const struct meta_schema *schema, struct slice text);

@@ -100,11 +100,11 @@ static bool read_schema(json_t *reply, struct arena *arena, struct meta_schema *
                 type);
 }
 
-static bool fetch_schema(const struct search *search, const char *target, bool newer,
+static bool fetch_schema(const struct search *search, const char *target, bool by_guid,
                          struct meta_schema *out, struct error *err)
 {
     json_t *reply;
-    struct remote_request request = {target, is_schema, newer};
+    struct remote_request request = {target, is_schema, by_guid};
     if (!remote_get(search->external->remote, &request, &reply, err))
         return false;
     bool ok = read_schema(reply, search->arena, out, err);

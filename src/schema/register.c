@@ -64,6 +64,19 @@ static bool choose_number(struct attempt *attempt, int32_t wanted, int32_t *out)
                   subject->name);
 }
 
+/* An import can replace a deleted version, and can refer to one. */
+static bool check_acyclic(struct attempt *attempt, const struct meta_schema *schema, int32_t number)
+{
+    for (size_t i = 0; i < schema->link_count; i++) {
+        const struct meta_link *link = &schema->links[i];
+        if (link->version == number && strcmp(link->subject, attempt->subject.name) == 0)
+            return REFUSE(attempt->call, REGISTRY_BAD_SCHEMA,
+                          "invalid schema: reference \"%s\" leads to the version itself",
+                          link->name);
+    }
+    return true;
+}
+
 static bool check_compatible(struct attempt *attempt, const struct candidate *candidate, bool force)
 {
     struct registry_call *call = attempt->call;
@@ -85,6 +98,7 @@ static bool add_version(struct attempt *attempt, const struct registry_proposal 
     int32_t number;
     if (!candidate_check_new(attempt, candidate) ||
         !choose_number(attempt, proposal->version, &number) ||
+        !check_acyclic(attempt, schema, number) ||
         (!importing && !check_compatible(attempt, candidate, proposal->force)))
         return false;
     if (!importing && (proposal->version != 0 || candidate->inherits_pin ||
@@ -102,8 +116,9 @@ static bool add_version(struct attempt *attempt, const struct registry_proposal 
     if (!attempt_settle(attempt, meta_add_version(call->meta, attempt_change(attempt), number,
                                                   time_ms, schema, guid_given, &call->err)))
         return false;
-    *out = (struct registry_entry){
-        {proposal->subject, number, schema->id, schema->digest, time_ms, false}, *schema};
+    *out = (struct registry_entry){{proposal->subject, number, schema->id, schema->digest, time_ms,
+                                    .has_links = schema->link_count > 0},
+                                   *schema};
     return true;
 }
 
@@ -127,6 +142,9 @@ static bool register_candidate(struct attempt *attempt, struct request *request,
         (!candidate_inherit(attempt, proposal, candidate) ||
          !candidate_find(attempt, candidate, wanted, out)))
         return false;
+    if (out->schema.id == 0 && !importing &&
+        !candidate_find_resolved(attempt, candidate, wanted, out))
+        return false;
     return out->schema.id != 0 ||
            (check_mode(attempt, proposal) && add_version(attempt, proposal, candidate, out));
 }
@@ -147,6 +165,8 @@ static bool look_up_candidate(struct attempt *attempt, struct request *request,
         return false;
     if (out->schema.id == 0 && (!candidate_inherit(attempt, request->proposal, candidate) ||
                                 !candidate_find(attempt, candidate, wanted, out)))
+        return false;
+    if (out->schema.id == 0 && !candidate_find_resolved(attempt, candidate, wanted, out))
         return false;
     return out->schema.id != 0 ||
            (subject_require(attempt->call, &attempt->subject, request->deleted) &&

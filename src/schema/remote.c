@@ -23,6 +23,11 @@ struct remote {
     struct error fault; /* the last failure, until there is an answer */
     int64_t paused_until_ms;
     bool probing;
+
+    /* A registry that denies one thing may well grant others, so only that thing is paused. */
+    char *denied_target;
+    struct error denial;
+    int64_t denied_until_ms;
 };
 
 static bool check_options(struct remote *remote, struct error *err)
@@ -64,6 +69,7 @@ void remote_close(struct remote *remote)
 {
     pthread_mutex_destroy(&remote->lock);
     arena_free(&remote->arena);
+    free(remote->denied_target);
     free(remote);
 }
 
@@ -103,15 +109,39 @@ static bool fetch(struct remote *remote, const char *target, struct answer *out,
     return ok;
 }
 
-/* A registry says 404 of a path that it does not know, and so does one whose URL is wrong. */
-static bool is_registry(struct remote *remote)
+/* NULL after any failure. */
+static json_t *fetch_quietly(struct remote *remote, const char *target)
 {
     struct answer answer;
     struct error ignored;
-    bool is = fetch(remote, "/schemas/types", &answer, &ignored) && answer.status == 200 &&
-              json_is_string(json_array_get(answer.body, 0));
+    if (fetch(remote, target, &answer, &ignored) && answer.status == 200)
+        return answer.body;
     json_decref(answer.body);
-    return is;
+    return NULL;
+}
+
+/* A registry that is older than GUIDs says a bare 404 of their path, as a broken proxy would. Any
+ * value that starts with a 1 asks for a GUID, and must not hold up its table for ever. So this
+ * looks for proof: a version that comes without a GUID, or no subject at all. */
+static bool has_no_guids(struct remote *remote)
+{
+    json_t *subjects = fetch_quietly(remote, "/subjects?limit=1");
+    const char *subject = json_string_value(json_array_get(subjects, 0));
+    struct buf target = {0};
+    buf_put_text(&target, "/subjects");
+    if (subject) {
+        buf_put_byte(&target, '/');
+        http_put_encoded(&target, slice_of_text(subject));
+    }
+    buf_put_text(&target, subject ? "/versions/latest" : "?limit=1&deleted=true");
+    json_t *proof = json_is_array(subjects) ? fetch_quietly(remote, buf_text(&target)) : NULL;
+    bool none = subject ? json_is_string(json_object_get(proof, "schema")) &&
+                              json_object_get(proof, "guid") == NULL
+                        : json_is_array(proof) && json_array_size(proof) == 0;
+    json_decref(proof);
+    json_decref(subjects);
+    buf_free(&target);
+    return none;
 }
 
 static void explain(const struct answer *answer, const char *target, struct error *err)
@@ -120,7 +150,8 @@ static void explain(const struct answer *answer, const char *target, struct erro
     struct slice quoted = utf8_truncate(slice_of_text(message ? message : ""), QUOTED_BYTES_MAX);
     int status = answer->status;
     if (status == 401 || status == 403) {
-        error_set(err, ERROR_UNAVAILABLE, "it refuses access, with HTTP status %d", status);
+        error_set(err, answer->code / 100 == 403 ? ERROR_FORBIDDEN : ERROR_UNAVAILABLE,
+                  "%s is denied, with HTTP status %d", target, status);
         error_hint(err, "check registry.user and registry.password, and what that user may read");
     } else if (status >= 500 || (status != 200 && answer->code != 0)) {
         error_set(err, ERROR_UNAVAILABLE, "%s gave HTTP status %d%s%.*s", target, status,
@@ -147,16 +178,22 @@ static bool ask(struct remote *remote, const struct remote_request *request, jso
     }
     bool absent = answer.status == 404 &&
                   ((answer.code >= REGISTRY_NO_SUBJECT && answer.code <= REGISTRY_NO_SCHEMA) ||
-                   (answer.code == 404 && request->newer && is_registry(remote)));
+                   (request->by_guid && has_no_guids(remote)));
     if (!absent)
         explain(&answer, request->target, err);
     json_decref(answer.body);
     return absent;
 }
 
-static bool admit(struct remote *remote, bool *probe, struct error *err)
+static bool admit(struct remote *remote, const char *target, bool *probe, struct error *err)
 {
     pthread_mutex_lock(&remote->lock);
+    if (remote->denied_target && strcmp(remote->denied_target, target) == 0 &&
+        clock_steady_ms(remote->clock) < remote->denied_until_ms) {
+        *err = remote->denial;
+        pthread_mutex_unlock(&remote->lock);
+        return false;
+    }
     bool down = remote->fault.code != ERROR_NONE;
     *probe = down && !remote->probing && clock_steady_ms(remote->clock) >= remote->paused_until_ms;
     if (*probe)
@@ -183,11 +220,21 @@ static void record(struct remote *remote, bool probe, const struct error *fault)
         logging_info("the schema registry at %s answers again", remote->base.url);
 }
 
+static void record_denial(struct remote *remote, const char *target, const struct error *denial)
+{
+    pthread_mutex_lock(&remote->lock);
+    free(remote->denied_target);
+    remote->denied_target = mem_copy_text(target);
+    remote->denial = *denial;
+    remote->denied_until_ms = clock_steady_ms(remote->clock) + EXTERNAL_PAUSE_MS;
+    pthread_mutex_unlock(&remote->lock);
+}
+
 bool remote_get(struct remote *remote, const struct remote_request *request, json_t **out,
                 struct error *err)
 {
     bool probe = false;
-    if (!remote->stopped && !admit(remote, &probe, err))
+    if (!remote->stopped && !admit(remote, request->target, &probe, err))
         return false;
     if (!remote->stopped && ask(remote, request, out, err)) {
         record(remote, probe, NULL);
@@ -196,10 +243,13 @@ bool remote_get(struct remote *remote, const struct remote_request *request, jso
     }
     if (remote->stopped)
         return FAIL(err, ERROR_UNAVAILABLE, "the server is stopping");
+    bool denied = err->code == ERROR_FORBIDDEN;
     err->code = ERROR_UNAVAILABLE;
     error_wrap(err, "the schema registry at %s is unavailable", remote->base.url);
     if (err->hint[0] == 0)
         error_hint(err, "conversion resumes by itself once the registry answers");
-    record(remote, probe, err);
+    if (denied)
+        record_denial(remote, request->target, err);
+    record(remote, probe, denied ? NULL : err);
     return false;
 }

@@ -18,7 +18,7 @@ const char *remote_url(const struct remote *remote);
 struct remote_request {
     const char *target; /* the path and the query, encoded */
     bool (*suits)(json_t *reply);
-    bool newer; /* older registries have no such path, and so nothing that it could find */
+    bool by_guid; /* a registry that proves to have no GUIDs has not found it */
 };
 
 /* Gives a reply that suits, for json_decref(). ERROR_NOT_FOUND only for the registry's own codes

@@ -282,8 +282,11 @@ static bool open_server(struct server *server, struct error *err)
 
 static void close_server(struct server *server)
 {
+    /* Tiering goes on until the broker has closed, since throttled appends wait for it. But it may
+     * need an external registry, which is not waited for. */
     finder_stop(server->schemas);
-    /* Tiering goes on until the broker has closed, since throttled appends wait for it. */
+    if (server->options->registry.url)
+        topics_stop_waiting(server->topics);
     broker_close(server->broker);
     topics_stop(server->topics);
     if (server->http_server)

@@ -183,6 +183,12 @@ bool topics_open(const struct topics_options *options, struct topics **out, stru
     return true;
 }
 
+void topics_stop_waiting(struct topics *topics)
+{
+    if (topics && topics->log)
+        log_stop_waiting(topics->log);
+}
+
 void topics_stop(struct topics *topics)
 {
     if (topics && topics->tables)

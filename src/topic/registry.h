@@ -20,6 +20,9 @@ struct topics_options {
 MUST_USE bool topics_open(const struct topics_options *options, struct topics **out,
                           struct error *err);
 
+/* Makes appends that would wait for tiering fail at once. Does not block. */
+void topics_stop_waiting(struct topics *topics);
+
 /* Makes long work, such as a flush, end early. Does not block. */
 void topics_stop(struct topics *topics);
 

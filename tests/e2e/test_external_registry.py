@@ -8,12 +8,13 @@ import ssl
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from confluent_kafka import Producer
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from harness.command import run
-from harness.kafka import produce
+from harness.kafka import client_config, produce
 from harness.registry import Finder, Proxy, Registry, framed, proposal, record
 from harness.server import Server
 from harness.tables import column, consume_values, scan
@@ -26,8 +27,8 @@ TABLE = "/v1/namespaces/default/tables/events"
 FAULTS = [
     ("refuse", "connect"),
     ("drop", "Empty reply"),
-    ((401, b"who is it?"), "refuses access, with HTTP status 401"),
-    ((403, {"error_code": 40301, "message": "no"}), "refuses access, with HTTP status 403"),
+    ((401, b"who is it?"), "denied, with HTTP status 401"),
+    ((403, {"error_code": 40301, "message": "no"}), "denied, with HTTP status 403"),
     ((500, {"error_code": 50001, "message": "store é" * 99}), "500: store é"),
     ((503, {"error_code": 40403}), "status 503"),
     ((429, {"error_code": 42901, "message": "slow down"}), "429: slow down"),
@@ -102,7 +103,7 @@ def test_no_fault_is_taken_for_absence_and_each_is_followed_by_a_pause(registry,
         assert "timed out" in answer["message"].lower() or "timeout" in answer["message"].lower()
 
 
-def test_odd_registries(proxy):
+def test_odd_registries(registry, proxy):
     def serve(path, *subjects, **more):
         links = [{"name": name, "subject": name, "version": 1} for name in subjects]
         proxy.answers[f"/registry{path}"] = 200, {"schema": '"int"', "references": links} | more
@@ -131,8 +132,17 @@ def test_odd_registries(proxy):
         assert (answer["absent"], '"XML"' in answer["message"]) == (False, True)
 
         guid = "00000000-0000-0000-0000-000000000000"
-        proxy.answers[f"/registry/schemas/guids/{guid}"] = 404, {"error_code": 404}
-        assert finder.ask(f"guid {guid}")["absent"]  # it is older than GUIDs
+        proxy.answers[f"/registry/schemas/guids/{guid}"] = 404, b"Not Found"
+        assert finder.ask(f"guid {guid}")["absent"]  # as it has nothing
+        registry.register("s", '"int"')
+        assert finder.ask(f"guid {guid}")["unavailable"]
+        finder.wait()
+        serve("/subjects/s/versions/latest")
+        assert finder.ask(f"guid {guid}")["absent"]  # as it is older than GUIDs
+
+        proxy.answers["/registry/subjects/secret/versions"] = 403, {"error_code": 40301}
+        assert finder.ask("has secret")["unavailable"]
+        assert finder.ask("has s") == {"has": True}
 
         for number in range(100, 120):
             serve(f"/schemas/ids/{number}", schema=" " * 1_000_000 + '"int"')
@@ -189,6 +199,21 @@ def test_a_stopping_server_does_not_wait_for_the_registry(tmp_path, proxy):
         wait_until(lambda: proxy.requests, "the registry is asked")
         tarn.stop()
         assert load.exception() or load.result().status == 503
+
+
+def test_producers_wait_at_the_hot_limit_and_the_server_still_stops(tmp_path, registry, proxy):
+    value = framed(registry.register("s", record(pad="bytes")), b"\x80\x80\1" + bytes(8192))
+    proxy.set_fault("refuse")
+    with Server(tmp_path / "user", {"registry": proxy.url, "hot.max.bytes": "64K"}) as tarn:
+        tarn.create_topic("events")
+        producer = Producer(client_config(tarn, batch_num_messages=1, reconnect_backoff_max_ms=100))
+        for _ in range(40):
+            producer.produce("events", value)
+        wait_until(lambda: b"held back" in ask(tarn, "GET", "/api/status").body, "producers wait")
+        tarn.restart()
+        proxy.set_fault(None)
+        assert producer.flush(120) == 0
+        assert column(scan(tarn, "default.events"), "pad") == [bytes(8192)] * 40
 
 
 def certify(path):

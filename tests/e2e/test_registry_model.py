@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from dataclasses import dataclass
 
-from harness.registry import Registry, named, proposal
+from harness.registry import LEVELS, Registry, named, proposal
 
 SUBJECTS = ["a", "a/b", "ü%"]
 GLOBAL = None
@@ -12,8 +12,6 @@ GLOBAL = None
 # Each of these Avro types reads the ones before it, and none after it.
 TYPES = ["int", "long", "float", "double"]
 SCHEMAS = [(rank, label) for rank in range(len(TYPES)) for label in "xy"]
-LEVELS = ["NONE", "BACKWARD", "FORWARD", "FULL"]
-LEVELS += [f"{level}_TRANSITIVE" for level in LEVELS[1:]]
 MODES = ["READWRITE"] * 5 + ["IMPORT"] * 3 + ["READONLY", "READONLY_OVERRIDE"]
 
 
@@ -161,19 +159,24 @@ def choose(rng, model):
         given_id, given_number = rng.randint(1, len(model.schemas) + 9), rng.choice([0, number])
     body = proposal(text_of(schema), id=given_id, version=given_number)
     version = rng.choice([number, number, "latest"])
-    choices = [
-        (10, "POST", f"{path}/versions", body, model.register, subject, schema, given_id, given_number),
-        (5, "DELETE", f"{path}/versions/{version}?permanent={flag}", None, model.delete_version, subject, version, flag),
-        (2, "DELETE", f"{path}?permanent={flag}", None, model.delete_subject, subject, flag),
-        (2, "PUT", f"/config{suffix}", {"compatibility": level}, model.set_level, scope, level),
-        (1, "DELETE", f"/config{suffix}", None, model.delete_level, scope),
-        (2, "PUT", f"/mode{suffix}?force={flag}", {"mode": mode}, model.set_mode, scope, mode, flag),
-        (1, "DELETE", f"/mode{suffix}", None, model.delete_mode, scope),
-    ]  # fmt: skip
-    _, method, target, body, operation, *arguments = rng.choices(choices, [c[0] for c in choices])[
-        0
-    ]
-    return (method, target, body), operation, arguments
+    versions = f"{path}/versions"
+    permanent, force = f"?permanent={flag}", f"?force={flag}"
+    choices = {
+        model.register: (10, ("POST", versions, body), (subject, schema, given_id, given_number)),
+        model.delete_version: (
+            5,
+            ("DELETE", f"{versions}/{version}{permanent}"),
+            (subject, version, flag),
+        ),
+        model.delete_subject: (2, ("DELETE", path + permanent), (subject, flag)),
+        model.set_level: (2, ("PUT", f"/config{suffix}", {"compatibility": level}), (scope, level)),
+        model.delete_level: (1, ("DELETE", f"/config{suffix}"), (scope,)),
+        model.set_mode: (2, ("PUT", f"/mode{suffix}{force}", {"mode": mode}), (scope, mode, flag)),
+        model.delete_mode: (1, ("DELETE", f"/mode{suffix}"), (scope,)),
+    }
+    [operation] = rng.choices(list(choices), [weight for weight, _, _ in choices.values()])
+    _, request, arguments = choices[operation]
+    return request, operation, arguments
 
 
 def compare(registry, model):

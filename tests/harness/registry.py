@@ -15,6 +15,9 @@ from harness.web import ask
 
 MEDIA_TYPE = "application/vnd.schemaregistry.v1+json"
 
+LEVELS = ["NONE", "BACKWARD", "FORWARD", "FULL"]
+LEVELS += [f"{level}_TRANSITIVE" for level in LEVELS[1:]]
+
 
 def named(subject):
     return quote(subject, safe="")
@@ -44,17 +47,17 @@ def framed(schema_id, payload):
 
 
 class Registry:
-    """Of anything that has `http`, its HOST:PORT."""
+    """Of anything that has `http`, its HOST:PORT. `base` comes before every path."""
 
-    def __init__(self, server):
-        self.server = server
+    def __init__(self, server, base=""):
+        self.server, self.base = server, base
 
     def client(self):
-        return SchemaRegistryClient({"url": f"http://{self.server.http}"})
+        return SchemaRegistryClient({"url": f"http://{self.server.http}{self.base}"})
 
     def ask(self, method, target, body=None):
         text = None if body is None else json.dumps(body).encode()
-        return ask(self.server, method, target, {"Content-Type": MEDIA_TYPE}, text)
+        return ask(self.server, method, self.base + target, {"Content-Type": MEDIA_TYPE}, text)
 
     def call(self, method, target, body=None):
         reply = self.ask(method, target, body)

@@ -76,12 +76,9 @@ bool exchange_format(struct exchange *exchange, struct meta_schema *schema)
         return true;
     if (schema->language == LANGUAGE_PROTOBUF && strcasecmp(format, "serialized") == 0)
         return registry_print(&exchange->call, schema, SCHEMA_SERIALIZED, &schema->text);
-    bool lacking = strcasecmp(format, "logical") == 0 ||
-                   (schema->language == LANGUAGE_AVRO && schema->link_count > 0 &&
-                    strcasecmp(format, "resolved") == 0);
-    return !lacking ||
-           REFUSE(&exchange->call, REGISTRY_NOT_PERMITTED,
-                  "this registry cannot give schema %d in the format \"%s\"", schema->id, format);
+    if (schema->language == LANGUAGE_AVRO && strcasecmp(format, "resolved") == 0)
+        return registry_print(&exchange->call, schema, SCHEMA_RESOLVED, &schema->text);
+    return true;
 }
 
 static json_t *render_links(const struct meta_schema *schema)

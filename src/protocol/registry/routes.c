@@ -136,6 +136,14 @@ static bool read_path(struct exchange *exchange, const char *pattern)
            (strstr(pattern, "{version}") == NULL || read_version(exchange));
 }
 
+static bool check_format(struct exchange *exchange)
+{
+    const char *format = http_request_query(exchange->request, "format");
+    return format == NULL || strcasecmp(format, "logical") != 0 ||
+           REFUSE(&exchange->call, REGISTRY_NOT_PERMITTED,
+                  "this registry has no format \"logical\"");
+}
+
 static bool is_body_type(const char *header)
 {
     struct slice rest = slice_of_text(header);
@@ -203,7 +211,7 @@ static void serve(void *context, struct http_request *request)
     };
     int status = 200;
     struct buf body = {0};
-    if (!read_path(&exchange, binding->http.pattern) ||
+    if (!read_path(&exchange, binding->http.pattern) || !check_format(&exchange) ||
         !read_body(&exchange, binding->http.method) || !binding->handle(&exchange))
         status = put_failure(&exchange, &body);
     else if (json_is_integer(exchange.reply))

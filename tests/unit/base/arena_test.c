@@ -39,11 +39,29 @@ static void copies_end_in_a_nul_and_null_stays_null(void **state)
     arena_free(&arena);
 }
 
+static void adopted_memory_lives_until_its_new_arena_is_freed(void **state)
+{
+    struct arena arena = {0};
+    struct arena other = {0};
+    const char *own = arena_format(&arena, "own");
+    const char *first = arena_format(&other, "first");
+    const char *second = arena_format(&other, "%5000s", "second");
+    size_t bytes = arena.bytes + other.bytes;
+    arena_adopt(&arena, &other);
+    arena_adopt(&arena, &other);
+    arena_free(&other);
+    assert_int_equal(arena.bytes, bytes);
+    assert_string_equal(arena_format(&arena, "%s %s %s", own, first, second + 4994),
+                        "own first second");
+    arena_free(&arena);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(allocations_are_zeroed_aligned_and_apart),
         cmocka_unit_test(copies_end_in_a_nul_and_null_stays_null),
+        cmocka_unit_test(adopted_memory_lives_until_its_new_arena_is_freed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
