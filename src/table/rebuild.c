@@ -155,6 +155,15 @@ static bool rewrite_span(struct table *table, struct version *target, struct err
     return ok;
 }
 
+/* Retention may have taken the file that it comes from, and left a sibling. */
+static bool is_all_deleted(struct table *table, const struct cold_file *file)
+{
+    pthread_mutex_lock(&table->lock);
+    bool deleted = table->retention.table_follows && !starts_keep_any(&table->starts, file);
+    pthread_mutex_unlock(&table->lock);
+    return deleted;
+}
+
 /* Ends the files that the new ones replace. Meanwhile retention may have taken some from the table,
  * though it writes none again, and then their new ones are not wanted. */
 static void pair_files(struct table *table, struct change *change)
@@ -171,7 +180,7 @@ static void pair_files(struct table *table, struct change *change)
             if (!files->items[j].listed)
                 continue;
             change_end(change, &files->items[j], ENDING_REMOVED);
-            to = &change->added;
+            to = is_all_deleted(table, &written.items[i]) ? &unwanted : &change->added;
         }
         VEC_PUSH(to, written.items[i]);
     }

@@ -6,7 +6,8 @@ from confluent_kafka import KafkaError, KafkaException
 from harness import engines, web
 from harness.kafka import Record, consume, produce, send
 from harness.retention import alter, delete_records, offsets, table_offsets, transactional
-from harness.tables import column, consume_values, load, scan
+from harness.tables import cold_files, column, consume_values, load, scan
+from harness.waiting import wait_until
 from harness.writers import Writer, framing, record_schema
 
 SCHEMA = record_schema(("n", "int"), ("s", "string"))
@@ -16,8 +17,12 @@ def dead_letters(server, engine="pyiceberg"):
     return scan(server, "deadletter.t", engine)
 
 
+def described(server):
+    return server.report("topic", "describe", "t")["topic"]
+
+
 def count(server):
-    return server.report("topic", "describe", "t")["topic"]["dead_letters"]
+    return described(server)["dead_letters"]
 
 
 def test_each_has_its_offset_reason_and_bytes_hot_and_cold_and_stays_in_the_topic(server):
@@ -60,7 +65,7 @@ def test_a_topic_with_a_subject_has_dead_letters_before_its_first_good_record(se
 
 
 def test_a_topic_without_schemas_has_rows_even_for_bytes_that_look_framed(server):
-    text = Writer(server, "string", "elsewhere")
+    text = Writer(server, {"type": "string"}, "elsewhere")
     record = Writer(server, SCHEMA, "elsewhere")
     sent = [b"garbage", framing(999), text.framed("ab"), framing(record.id) + b"\xff"]
     produce(server, "t", sent)
@@ -153,3 +158,23 @@ def test_validation_refuses_what_would_be_a_dead_letter(server, codec):
     alter(server, "t", {"tarn.value.validate": "false"})
     produce(server, "t", [b"garbage"])
     assert count(server) == 1
+
+
+def test_rows_deleted_during_a_rebuild_do_not_return_with_their_dead_letters(server, tmp_path):
+    server.create_topic("t")
+    typed = Writer(server, SCHEMA)(n=1, s="text")
+    for values in ([typed, b'{"x": 1}', b"garbage"], [b'{"x": 2}']):
+        produce(server, "t", values)
+        server.flush("t")
+    last = max(cold_files(server, "t"), key=lambda path: path.stat().st_mtime_ns)
+    away = last.rename(tmp_path / "away")
+    produce(server.restart(), "t", [b'{"x": 0.5}'])
+    server.flush("t")
+    wait_until(lambda: "problem" in described(server), "the rebuild is stuck")
+    assert count(server) == 1
+    delete_records(server, "t", 2)
+    wait_until(lambda: described(server)["cold_records"] == 2, "the first file of rows goes")
+    away.rename(last)
+    wait_until(lambda: not described(server)["rebuilding"], "it is rebuilt")
+    assert table_offsets(server, "t") == [3, 4]
+    assert offsets(server, "t") == [2, 3, 4]
