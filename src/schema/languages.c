@@ -1,16 +1,15 @@
 #include "schema/languages.h"
 
 #include "format/avro/language.h"
+#include "format/json_schema/json_schema.h"
 #include "format/protobuf/protobuf.h"
 
 static const char *const NAMES[LANGUAGE_COUNT] = {"AVRO", "PROTOBUF", "JSON"};
 
 static const struct language *const LANGUAGES[LANGUAGE_COUNT] = {
     [LANGUAGE_AVRO] = &AVRO_LANGUAGE,
-
     [LANGUAGE_PROTOBUF] = &PROTOBUF_LANGUAGE,
-
-    [LANGUAGE_JSON] = NULL,
+    [LANGUAGE_JSON] = &JSON_SCHEMA_LANGUAGE,
 };
 
 bool language_find(const char *name, enum language_id *out)
@@ -48,11 +47,7 @@ static bool check_limits(const struct schema_source *source, struct error *err)
 bool writer_schema_parse(const struct schema_source *source, struct writer_schema **out,
                          struct error *err)
 {
-    const struct language *language = LANGUAGES[source->language];
-    if (language == NULL)
-        return FAIL(err, ERROR_UNSUPPORTED, "this Tarn reads no %s schemas",
-                    NAMES[source->language]);
-    return check_limits(source, err) && language->parse(source, out, err);
+    return check_limits(source, err) && LANGUAGES[source->language]->parse(source, out, err);
 }
 
 struct slice writer_schema_print(const struct writer_schema *schema, enum schema_form form,

@@ -315,7 +315,8 @@ const uint8_t *decode_object(struct json_decoder *d, struct node *node, struct c
         guess = &child->next_guess;
         if (UNLIKELY(child->position != members.run_end))
             start_run(d, &members, child->position);
-        struct column *values = &column->children[members.run_end++];
+        members.run_end++;
+        struct column *values = &column->children[child->column];
         if (UNLIKELY(values->length > slot)) {
             d->has_duplicate = true;
             return NULL;

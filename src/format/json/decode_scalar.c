@@ -121,9 +121,48 @@ const uint8_t *decode_real(struct json_decoder *d, struct node *node, struct col
     return at + number.text.size;
 }
 
+static const uint8_t *decode_as_text(struct json_decoder *d, const struct node *node,
+                                     struct column *column, const uint8_t *at)
+{
+    struct slice rest = slice_from(buf_slice(&d->text), (size_t)(at - d->text.data));
+    struct json_scan scan = json_scan_nested(rest, node->depth.all);
+    if (scan.problem)
+        return NULL;
+    column_append_bytes(column, slice_of(at, scan.end));
+    return at + scan.end;
+}
+
+/* An integer that has a point or an exponent. */
+static bool read_whole_number(const struct node *node, const struct number *number,
+                              struct hinted *out)
+{
+    struct field decimal = {.type = TYPE_DECIMAL, .precision = node->type == TYPE_INT ? 9 : 18};
+    bool fits = (node->type == TYPE_INT || node->type == TYPE_LONG) &&
+                hinted_read_number(&decimal, number, out);
+    out->odd = true;
+    return fits;
+}
+
+/* JSON Schema's times have an offset, which a column can do without only if it is zero. */
+static bool read_utc_time(const struct node *node, struct slice text, struct hinted *out)
+{
+    static const char *const ZONES[] = {"Z", "z", "+00:00", "-00:00"};
+    for (size_t i = 0; node->type == TYPE_TIME && i < ARRAY_COUNT(ZONES); i++) {
+        size_t size = text.size - MIN(text.size, strlen(ZONES[i]));
+        if (slice_equal(slice_from(text, size), slice_of_text(ZONES[i])) &&
+            hinted_read_string(node->field, slice_part(text, 0, size), out)) {
+            out->odd = true;
+            return true;
+        }
+    }
+    return false;
+}
+
 const uint8_t *decode_hinted(struct json_decoder *d, struct node *node, struct column *column,
                              const uint8_t *at)
 {
+    if (node->is_text)
+        return decode_as_text(d, node, column, at);
     struct hinted hinted = {.spelling = node->spelling};
     struct number number;
     const uint8_t *end = NULL;
@@ -132,12 +171,15 @@ const uint8_t *decode_hinted(struct json_decoder *d, struct node *node, struct c
         bool inexact = d->inexact; /* a lone surrogate is rescued here, not lost */
         end = decode_text(d, at, &text);
         d->inexact = inexact;
-        if (end == NULL || !hinted_read_string(node->field, text, &hinted))
+        if (end == NULL || !(hinted_read_string(node->field, text, &hinted) ||
+                             (d->plan.is_bound && read_utc_time(node, text, &hinted))))
             return decode_misfit(d, node, column, at);
         hinted.odd |= text.data != at + 1;
     } else if (number_read(at, &number)) {
         d->outgrown |= node->may_widen && !number_is_integer(&number);
-        end = hinted_read_number(node->field, &number, &hinted) ? at + number.text.size : NULL;
+        if (hinted_read_number(node->field, &number, &hinted) ||
+            (d->plan.is_bound && read_whole_number(node, &number, &hinted)))
+            end = at + number.text.size;
     }
     if (end == NULL)
         return decode_misfit(d, node, column, at);

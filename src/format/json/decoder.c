@@ -28,6 +28,12 @@ void json_decoder_close(struct json_decoder *decoder)
     free(decoder);
 }
 
+void json_decoder_bind(struct json_decoder *decoder, const struct json_binding *bindings)
+{
+    plan_take_bindings(&decoder->plan, bindings);
+    decoder->may_grow = false;
+}
+
 void json_decoder_use_portable(struct json_decoder *decoder)
 {
     decoder->loops = vector_portable();

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "column/column.h"
+#include "format/json/binding.h"
 #include "format/json/limits.h"
 
 struct json_decoder;
@@ -23,6 +24,10 @@ struct json_row {
 /* `schema` must outlive the decoder and not change. */
 struct json_decoder *json_decoder_open(const struct schema *schema);
 void json_decoder_close(struct json_decoder *decoder);
+
+/* Before the first record. Then no row is `outgrown`, an integer's column also takes 1.0, and a
+ * time's takes one in UTC. */
+void json_decoder_bind(struct json_decoder *decoder, const struct json_binding *bindings);
 
 /* Turns off the vector instructions that not every processor has. */
 void json_decoder_use_portable(struct json_decoder *decoder);

@@ -62,6 +62,11 @@ void json_encoder_close(struct json_encoder *encoder)
     free(encoder);
 }
 
+void json_encoder_bind(struct json_encoder *encoder, const struct json_binding *bindings)
+{
+    plan_take_bindings(&encoder->plan, bindings);
+}
+
 void json_encoder_use_portable(struct json_encoder *encoder)
 {
     encoder->loops = vector_portable();
@@ -257,6 +262,8 @@ static ALWAYS_INLINE uint8_t *put_value(struct json_encoder *e, uint8_t *to, str
         return put_object(e, to, node, column, slot);
     if (type_is_nested(type))
         return put_items(e, to, node, column, slot);
+    if (UNLIKELY(node->is_text))
+        return put_bytes(e, to, bytes_of(column, slot));
     if (type == TYPE_BOOLEAN) {
         static const char words[2][6] = {"false", "true"};
         bool value = column_boolean(column, slot);
@@ -303,8 +310,9 @@ static ALWAYS_INLINE uint8_t *put_children(struct json_encoder *e, uint8_t *to,
                                            bool omit_nulls)
 {
     struct node *child = &object->node->children[first];
-    const struct column *column = &object->column->children[first];
-    for (; count > 0; count--, child++, column++) {
+    const struct column *columns = object->column->children;
+    for (; count > 0; count--, child++) {
+        const struct column *column = &columns[child->column];
         if (omit_nulls && !column_is_valid(column, object->slot))
             continue;
         bool quick = to <= e->limit && (child->key_traits & e->slow_traits) == 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "column/column.h"
+#include "format/json/binding.h"
 
 /* Stored in files. What a released version writes for a row and a layout never changes. */
 #define JSON_ENCODER_VERSION 1
@@ -12,6 +13,9 @@ struct json_encoder;
  * must outlive the encoder and not change. */
 struct json_encoder *json_encoder_open(const struct schema *schema);
 void json_encoder_close(struct json_encoder *encoder);
+
+/* Before the first row, as the decoder was bound. */
+void json_encoder_bind(struct json_encoder *encoder, const struct json_binding *bindings);
 
 /* Turns off the vector instructions that not every processor has. */
 void json_encoder_use_portable(struct json_encoder *encoder);

@@ -51,7 +51,7 @@ static void build(struct plan *plan, struct node *node, const struct field *fiel
     for (uint32_t i = 0; i <= node->child_count; i++) {
         struct node *child = &node->children[i];
         child->key_words[0] = 1;
-        child->position = i;
+        child->position = child->column = i;
         child->depth.all = (uint16_t)(node->depth.all + 1);
         child->depth.objects = (uint16_t)(node->depth.objects + (field->type != TYPE_LIST));
         child->parent = node;
@@ -86,6 +86,18 @@ void plan_init(struct plan *plan, const struct schema *schema)
     qsort(plan->by_rank, plan->count, sizeof(struct node *), compare_ids);
     for (uint32_t i = 0; i < plan->count; i++)
         plan->by_rank[i]->rank = i;
+}
+
+void plan_take_bindings(struct plan *plan, const struct json_binding *bindings)
+{
+    plan->is_bound = true;
+    for (size_t i = 0; i < plan->count; i++) {
+        struct node *node = plan->by_rank[i];
+        node->column = bindings[node->field->id].column;
+        node->is_text = bindings[node->field->id].is_text;
+        if (node->is_text)
+            node->type = TYPE_BINARY; /* which keeps it off the paths for strings */
+    }
 }
 
 void plan_free(struct plan *plan)

@@ -5,6 +5,7 @@
 #include "base/arena.h"
 #include "base/map.h"
 #include "column/schema.h"
+#include "format/json/binding.h"
 #include "format/json/spacing.h"
 
 #define PLAN_KEY_PADDING 32 /* readable bytes after `key` */
@@ -18,6 +19,7 @@ struct node {
     struct slice key; /* of a struct's child: quoted, escaped as little as can be, and a colon */
     enum type type;
     uint32_t position; /* among its siblings */
+    uint32_t column;   /* the same, unless the plan is bound */
     uint32_t child_count;
     struct spacing_depth depth; /* around its value */
     struct node *children;      /* followed by one that matches no key, and has their depth */
@@ -36,6 +38,7 @@ struct node {
 
     bool has_null;       /* the decoder's: in the object that it is reading */
     bool may_widen;      /* a long that inference makes a double when it meets a fraction */
+    bool is_text;        /* see struct json_binding */
     unsigned key_traits; /* the escape classes that change `key`, KEY_LONG and KEY_ANY */
 
     /* The nearest list or map above, or the root. That one's `first_slot` is the slot of its first
@@ -57,10 +60,12 @@ struct plan {
     struct node *root;
     struct node **by_rank;
     size_t count;
+    bool is_bound;
     struct arena arena;
 };
 
 void plan_init(struct plan *plan, const struct schema *schema);
+void plan_take_bindings(struct plan *plan, const struct json_binding *bindings);
 void plan_free(struct plan *plan);
 
 /* Call when a list or map is visited, with the slot of its first element. */

@@ -37,7 +37,7 @@ static const struct column *put_path(struct buf *path, const struct column *root
         path->size = (size_t)(end - path->data);
         buf_put_byte(path, ']');
     }
-    return &parent->children[node->position];
+    return &parent->children[node->column];
 }
 
 void rescued_add(struct rescued_writer *writer, const struct column *root, const struct node *node,
