@@ -22,7 +22,7 @@ SOURCES = ROOT / "tests" / "interop" / "drivers"
 PATIENCE_SECONDS = 180
 
 
-def _go_command():
+def go_command():
     """The Go release that go.mod names. Debian's is too old to fetch it unasked."""
     lines = (SOURCES / "go" / "go.mod").read_text().splitlines()
     (wanted,) = ["go" + line.split()[1] for line in lines if line.startswith("go ")]
@@ -45,7 +45,7 @@ def _go_command():
 def _go_driver():
     def build(folder):
         for arguments in (["vet"], ["build", "-o", folder / "driver"]):
-            jvm.checked([_go_command(), *arguments], cwd=SOURCES / "go")
+            jvm.checked([go_command(), *arguments], cwd=SOURCES / "go")
 
     sources = [path.read_bytes() for path in sorted((SOURCES / "go").iterdir())]
     return jvm.cached(sources, build) / "driver"

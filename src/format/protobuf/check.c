@@ -20,7 +20,7 @@ enum {
 
 static bool has_option(const struct proto_node *node, uint32_t number)
 {
-    return wire_find(node->options, number).bits != 0;
+    return wire_find(node->options, number, WIRE_VARINT).bits != 0;
 }
 
 /* A node's own value of a feature, or 0. Its options may still set the features in pieces. */
@@ -31,7 +31,7 @@ static uint8_t own_feature(const struct proto_node *node, uint32_t feature)
     for (struct wire_record record; wire_next(&rest, &record);) {
         if (record.number != DESCRIPTOR_KINDS[node->kind].features_number)
             continue;
-        struct wire_record found = wire_find(record.bytes, feature);
+        struct wire_record found = wire_find(record.bytes, feature, WIRE_VARINT);
         value = found.number != 0 ? found.bits : value;
     }
     return (uint8_t)value;
@@ -98,7 +98,7 @@ static bool check_entry(const struct proto_message *entry, struct error *err)
            PROTO_FAIL(err, &parts[1]->node, "the first constant of an enum in a map must be 0");
 }
 
-static bool check_message(const struct proto_message *message, struct error *err)
+static bool check_message(const struct proto_message *message, bool accepted, struct error *err)
 {
     const struct proto_node *node = &message->node;
     if (has_option(node, OPTION_MESSAGE_SET))
@@ -107,7 +107,8 @@ static bool check_message(const struct proto_message *message, struct error *err
         return PROTO_FAIL(err, node, "proto3 has no extension ranges");
     if (message->oneofs.count > PROTO_ONEOFS_MAX)
         return PROTO_FAIL(err, node, "a message may have %d oneofs", PROTO_ONEOFS_MAX);
-    for (size_t i = 1; node->file->syntax != SYNTAX_PROTO2 && i < message->names.count; i++) {
+    bool unique_in_json = node->file->syntax != SYNTAX_PROTO2 && !accepted;
+    for (size_t i = 1; unique_in_json && i < message->names.count; i++) {
         const struct proto_name *name = &message->names.items[i];
         if (name[-1].rank != 0 && name->rank != SIZE_MAX && strcmp(name[-1].name, name->name) == 0)
             return PROTO_FAIL(err, (const struct proto_node *)name->item,
@@ -117,10 +118,9 @@ static bool check_message(const struct proto_message *message, struct error *err
     return !message->map_entry || check_entry(message, err);
 }
 
-/* NULL, or what is wrong with the field's label or its kind, for its syntax. */
+/* These two give NULL, or what is wrong. */
 static const char *label_problem(const struct proto_field *field)
 {
-    const struct proto_file *file = field->node.file;
     if (field->oneof && field->label != LABEL_NONE)
         return "a field of a oneof takes no label";
     if (field->extendee && (field->label == LABEL_REQUIRED || proto_is_map(field)))
@@ -129,6 +129,14 @@ static const char *label_problem(const struct proto_field *field)
         return "an extension takes no json_name";
     if (proto_is_map(field) && (!field->repeated || field->type == PROTO_GROUP))
         return "a field of a map's entries must be repeated";
+    return NULL;
+}
+
+static const char *syntax_problem(const struct proto_field *field)
+{
+    const struct proto_file *file = field->node.file;
+    if (has_option(&field->node, OPTION_PACKED) && !field->packed)
+        return "only repeated numbers, bools and enums are packed";
     if (file->syntax == SYNTAX_PROTO2)
         return field->label == LABEL_NONE && !field->oneof && !file->builtin
                    ? "a proto2 field needs \"optional\", \"required\" or \"repeated\""
@@ -177,7 +185,7 @@ static void settle_encoding(struct proto_field *field)
     if (field->message && !proto_is_map(field) && !field->owner->map_entry &&
         feature_of(node, FEATURE_MESSAGE) == MESSAGE_DELIMITED)
         field->wire = WIRE_GROUP;
-    struct wire_record packed = wire_find(node->options, OPTION_PACKED);
+    struct wire_record packed = wire_find(node->options, OPTION_PACKED, WIRE_VARINT);
     field->packed = proto_is_packable(field) &&
                     (packed.number != 0 ? packed.bits != 0
                                         : feature_of(node, FEATURE_REPEATED) != REPEATED_EXPANDED);
@@ -196,19 +204,22 @@ static bool declares_type(struct arena *arena, const struct proto_field *field)
            strcmp(proto_entry_name(arena, field->node.name), type->node.name) == 0;
 }
 
-static bool check_field(struct arena *arena, struct proto_field *field, struct error *err)
+static bool check_field(struct proto_schema *schema, struct proto_field *field, struct error *err)
 {
+    settle_encoding(field);
     const char *problem = label_problem(field);
+    if (problem == NULL && !schema->accepted)
+        problem = syntax_problem(field);
     if (problem)
         return PROTO_FAIL(err, &field->node, "%s", problem);
-    settle_encoding(field);
-    if (has_option(&field->node, OPTION_PACKED) && !field->packed)
-        return PROTO_FAIL(err, &field->node, "only repeated numbers, bools and enums are packed");
-    if (declares_type(arena, field))
+    if (declares_type(&schema->arena, field))
         field->declares_type = field->message->declared_by_field = true;
     else if (field->type == PROTO_GROUP)
         return PROTO_FAIL(err, &field->node, "a group must be declared with its field");
-    return !field->default_value || check_default(arena, field, err);
+    if (field->default_value == NULL || check_default(&schema->arena, field, err))
+        return true;
+    field->default_value = NULL;
+    return schema->accepted;
 }
 
 bool proto_check_node(struct proto_schema *schema, struct proto_node *node, struct error *err)
@@ -217,11 +228,11 @@ bool proto_check_node(struct proto_schema *schema, struct proto_node *node, stru
     case NODE_FILE:
         return check_file(node->file);
     case NODE_MESSAGE:
-        return check_message((struct proto_message *)node, err);
+        return check_message((struct proto_message *)node, schema->accepted, err);
     case NODE_FIELD:
-        return check_field(&schema->arena, (struct proto_field *)node, err);
+        return check_field(schema, (struct proto_field *)node, err);
     case NODE_ENUM:
-        return check_enum((struct proto_enum *)node, err);
+        return schema->accepted || check_enum((struct proto_enum *)node, err);
     case NODE_ONEOF:
         return ((struct proto_oneof *)node)->member_count > 0 ||
                PROTO_FAIL(err, node, "a oneof needs a field");

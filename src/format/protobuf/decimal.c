@@ -14,11 +14,11 @@ enum {
 
 static bool find_parameter(const struct proto_field *field, const char *name, uint64_t *out)
 {
-    struct slice rest = wire_find(field->node.options, OPTION_FIELD_META).bytes;
+    struct slice rest = wire_find_bytes(field->node.options, OPTION_FIELD_META);
     for (struct wire_record entry; wire_next(&rest, &entry);) {
         if (entry.number == META_PARAMS &&
-            slice_equal(wire_find(entry.bytes, 1).bytes, slice_of_text(name)))
-            return proto_parse_digits(wire_find(entry.bytes, 2).bytes, false, out);
+            slice_equal(wire_find_bytes(entry.bytes, 1), slice_of_text(name)))
+            return proto_parse_digits(wire_find_bytes(entry.bytes, 2), false, out);
     }
     return false;
 }

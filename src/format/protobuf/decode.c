@@ -124,21 +124,33 @@ static ALWAYS_INLINE bool append_bytes(struct column *column, struct slice bytes
 
 static bool read_time(struct proto_codec *codec, struct slice message, struct proto_time *out)
 {
-    const uint8_t *end = message.data + message.size;
-    uint64_t parts[2] = {0};
-    size_t next = 0;
     const uint8_t *at = message.data;
+    const uint8_t *end = at + message.size;
+    uint64_t ordinal = codec->ordinal++;
+    uint64_t parts[2] = {0};
+    uint8_t order[2] = {0};
+    size_t count = 0;
+    bool unusual = false;
     while (at != NULL && at < end) {
         struct wire_record record = {.number = *at >> 3};
         if (LIKELY(*at == wire_tag(1, WIRE_VARINT) || *at == wire_tag(2, WIRE_VARINT))) {
             at = read_varint(codec, at + 1, &record.bits);
-            codec->exact &= record.number > next && record.bits != 0;
         } else {
             at = read_record(at, end, &record);
             codec->exact = false;
         }
-        if (record.type == WIRE_VARINT && (record.number == 1 || record.number == 2))
-            parts[(next = record.number) - 1] = record.bits;
+        if (record.type != WIRE_VARINT || record.number < 1 || record.number > 2)
+            continue;
+        parts[record.number - 1] = record.bits;
+        unusual |= record.bits == 0 || record.number < order[0];
+        if (count == 2 || record.number == order[0])
+            codec->exact = false;
+        else
+            order[count++] = (uint8_t)record.number;
+    }
+    if (UNLIKELY(unusual)) {
+        buf_put(&codec->script, order, count);
+        proto_add_note(codec, ordinal);
     }
     *out = (struct proto_time){(int64_t)parts[0], (int32_t)parts[1]};
     codec->exact &= parts[1] == (uint64_t)(int64_t)out->nanos;

@@ -4,6 +4,7 @@
 #include "format/typed/free_form.h"
 
 #define KEYS_COMPARED_IN_PAIRS 16
+#define PATCH_BYTES_FREE 64
 
 bool proto_fail_too_large(struct proto_codec *codec)
 {
@@ -44,6 +45,30 @@ void proto_note_message(struct proto_codec *codec, const struct plan *plan, uint
     proto_add_note(codec, ordinal);
 }
 
+/* Whether the rebuilt bytes are the message, at least after a few patches. */
+static bool note_patches(struct proto_codec *codec, uint64_t ordinal, struct slice message)
+{
+    const uint8_t *rebuilt = codec->rebuilt.data;
+    if (codec->rebuilt.size != message.size)
+        return false;
+    for (size_t done = 0, start = 0; start < message.size; start++) {
+        size_t end = start;
+        while (end < message.size && rebuilt[end] != message.data[end])
+            end++;
+        if (end == start)
+            continue;
+        buf_put_varint(&codec->script, start - done);
+        buf_put_varint(&codec->script, end - start);
+        buf_put(&codec->script, message.data + start, end - start);
+        done = start = end;
+    }
+    bool few = codec->script.size <= PATCH_BYTES_FREE + message.size / 4;
+    if (few)
+        proto_add_note(codec, ordinal);
+    codec->script.size = 0;
+    return few;
+}
+
 bool proto_append_json(struct proto_codec *codec, const struct plan *plan, const struct step *step,
                        struct slice bytes)
 {
@@ -59,9 +84,12 @@ bool proto_append_json(struct proto_codec *codec, const struct plan *plan, const
     if (!free_form_put(column, json))
         json = free_form_get(column, column->length - 1, &codec->text);
     struct error ignored;
-    codec->exact = codec->exact && json.data &&
-                   proto_from_json(message, only, json, &codec->rebuilt, &ignored) &&
-                   slice_equal(buf_slice(&codec->rebuilt), bytes);
+    uint64_t ordinal = only ? 0 : codec->ordinal++;
+    bool same = codec->exact && json.data &&
+                proto_from_json(message, only, json, &codec->rebuilt, &ignored) &&
+                (slice_equal(buf_slice(&codec->rebuilt), bytes) ||
+                 (!only && note_patches(codec, ordinal, bytes)));
+    codec->exact &= same;
     return true;
 }
 

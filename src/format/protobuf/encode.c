@@ -51,7 +51,7 @@ static bool bits_at(const struct step *step, size_t slot, uint64_t *bits)
     return true;
 }
 
-static bool put_time(const struct step *step, size_t slot, struct buf *out)
+static bool put_time(const struct step *step, size_t slot, struct slice script, struct buf *out)
 {
     struct proto_time time;
     if (step->action == ACTION_DURATION) {
@@ -68,16 +68,35 @@ static bool put_time(const struct step *step, size_t slot, struct buf *out)
         time.seconds = micros / 1000000 - borrows;
         time.nanos = (int32_t)((micros % 1000000 + borrows * 1000000) * 1000 + nanos);
     }
-    proto_time_put_records(time, out);
+    if (script.data == NULL)
+        proto_time_put_records(time, out);
+    for (size_t i = 0; i < script.size; i++) {
+        uint8_t number = script.data[i];
+        if (number != 1 && number != 2)
+            return false;
+        wire_put_number(out, number, WIRE_VARINT,
+                        (uint64_t)(number == 1 ? time.seconds : time.nanos));
+    }
     return true;
 }
 
 static bool put_json(struct proto_codec *codec, const struct step *step, size_t slot,
-                     struct buf *out)
+                     struct slice script, struct buf *out)
 {
     const struct proto_field *only = step->shape == SHAPE_TEXT ? step->field : NULL;
     struct slice json = free_form_get(step->value.column, slot, &codec->text);
-    return json.data && proto_from_json(step->field->message, only, json, out, codec->err);
+    size_t at = out->size;
+    if (json.data == NULL || !proto_from_json(step->field->message, only, json, out, codec->err))
+        return false;
+    for (struct reader patches = reader_of(script); patches.left > 0;) {
+        uint64_t skipped = reader_varint(&patches);
+        struct slice patch = reader_slice(&patches, reader_varint(&patches));
+        if (patches.failed || skipped >= out->size - at || patch.size > out->size - at - skipped)
+            return false;
+        memcpy(out->data + at + skipped, patch.data, patch.size);
+        at += skipped + patch.size;
+    }
+    return true;
 }
 
 /* Starts the next message. Null if it has no note. */
@@ -101,9 +120,9 @@ static bool put_content(struct proto_codec *codec, const struct step *step, size
         return proto_decimal_put(decimal_at(step->value.column, slot), step->scale,
                                  next_script(codec), out);
     case ACTION_JSON:
-        return put_json(codec, step, slot, out);
+        return put_json(codec, step, slot, next_script(codec), out);
     default:
-        return put_time(step, slot, out);
+        return put_time(step, slot, next_script(codec), out);
     }
 }
 
@@ -157,7 +176,7 @@ static bool put_field(struct proto_codec *codec, const struct step *step, size_t
     if (step->shape == SHAPE_SINGLE)
         return put_value(codec, step, slot, step->implicit && !listed, out);
     if (step->shape == SHAPE_TEXT)
-        return put_json(codec, step, slot, out);
+        return put_json(codec, step, slot, SLICE_NULL, out);
     size_t start = column_offset(column, slot);
     size_t end = column_offset(column, slot + 1);
     if (packed)

@@ -78,7 +78,7 @@ static int compare_fields(const void *left, const void *right)
     return a->number != b->number ? COMPARE(a->number, b->number) : COMPARE(a->index, b->index);
 }
 
-static bool check_number(const struct proto_field *field, const proto_ranges *taken,
+static bool check_number(const struct proto_field *field, const proto_ranges *taken, bool accepted,
                          struct error *err)
 {
     const struct proto_message *owner = field->owner;
@@ -86,13 +86,15 @@ static bool check_number(const struct proto_field *field, const proto_ranges *ta
     int64_t number = field->number;
     bool for_extensions = in_ranges(&owner->sorted_extension_ranges, number);
     if (number < 1 || number > WIRE_NUMBER_MAX ||
-        (number >= INTERNAL_FIRST && number <= INTERNAL_LAST))
+        (!accepted && number >= INTERNAL_FIRST && number <= INTERNAL_LAST))
         return PROTO_FAIL(err, &field->node,
                           "a field's number must be from 1 to %d, and not from %d to %d",
                           WIRE_NUMBER_MAX, INTERNAL_FIRST, INTERNAL_LAST);
     if (before && before->number == number)
         return PROTO_FAIL(err, &field->node, "number %" PRId64 " is already used by \"%s\"", number,
                           before->node.full_name);
+    if (accepted)
+        return true;
     if (field->extendee)
         return for_extensions ||
                PROTO_FAIL(err, &field->node, "\"%s\" has no extension range with number %" PRId64,
@@ -118,8 +120,10 @@ static void name_field(struct arena *arena, struct proto_field *field)
         add_name(arena, names, field->message->node.name, SIZE_MAX, field);
 }
 
-static bool index_message(struct arena *arena, struct proto_message *message, struct error *err)
+static bool index_message(struct proto_schema *schema, struct proto_message *message,
+                          struct error *err)
 {
+    struct arena *arena = &schema->arena;
     const struct proto_node *node = &message->node;
     proto_ranges taken = {0};
     if (!sort_ranges(arena, node, &message->extension_ranges, &message->sorted_extension_ranges,
@@ -133,7 +137,7 @@ static bool index_message(struct arena *arena, struct proto_message *message, st
     for (size_t i = 0; i < message->numbered.count; i++) {
         struct proto_field *field = message->numbered.items[i];
         field->index = i;
-        if (!check_number(field, &taken, err))
+        if (!check_number(field, &taken, schema->accepted, err))
             return false;
         name_field(arena, field);
         if (field->oneof && field->oneof->member_count++ == 0)
@@ -142,7 +146,8 @@ static bool index_message(struct arena *arena, struct proto_message *message, st
     for (size_t i = 0; i < message->oneofs.count; i++)
         message->oneofs.items[i]->index = i;
     proto_sort_names(&message->names);
-    return check_reserved_names(node, &message->reserved.names, &message->names, err);
+    return schema->accepted ||
+           check_reserved_names(node, &message->reserved.names, &message->names, err);
 }
 
 static int compare_constants(const void *left, const void *right)
@@ -187,8 +192,7 @@ bool proto_index_node(struct proto_schema *schema, struct proto_node *node, stru
 {
     if (node->kind == NODE_ENUM)
         return index_enum(&schema->arena, (struct proto_enum *)node, err);
-    return node->kind != NODE_MESSAGE ||
-           index_message(&schema->arena, (struct proto_message *)node, err);
+    return node->kind != NODE_MESSAGE || index_message(schema, (struct proto_message *)node, err);
 }
 
 bool proto_list_always(struct proto_schema *schema, struct proto_node *node, struct error *err)

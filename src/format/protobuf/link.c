@@ -114,6 +114,11 @@ static struct proto_node *find_type(struct proto_schema *schema, const struct pr
                                     const char *name, bool may_be_enum, struct error *err)
 {
     struct proto_node *type = proto_resolve(schema, user->parent, name, true);
+    if (type == NULL && schema->accepted) {
+        for (size_t i = 0; i < schema->files.count; i++)
+            reveal(schema->files.items[i], user->file);
+        type = proto_resolve(schema, user->parent, name, true);
+    }
     if (type && (type->kind == NODE_MESSAGE || (type->kind == NODE_ENUM && may_be_enum)))
         return type;
     const struct proto_node *hidden =
@@ -225,12 +230,13 @@ static bool load_import(struct loader *loader, const struct proto_file *importer
         proto_declare(loader->schema, NULL, NODE_FILE, import->path, (struct proto_place){0});
     struct buf builtin = {0};
     file->builtin = proto_builtin_text(import->path, reference != NULL, &builtin);
-    if (!file->builtin && reference == NULL)
+    if (!file->builtin && reference == NULL && !source->accepted)
         return PROTO_FAIL_AT(loader->err, &importer->node, import->place,
                              "import \"%s\" is not among the references", import->path);
     import->file = file;
     map_put(&loader->files, slice_of_text(import->path), file);
-    bool ok = parse_file(loader, file, file->builtin ? buf_slice(&builtin) : reference->text);
+    bool ok = parse_file(loader, file,
+                         reference && !file->builtin ? reference->text : buf_slice(&builtin));
     buf_free(&builtin);
     return ok && link_file(loader, file);
 }
@@ -241,7 +247,7 @@ static bool load_imports(struct loader *loader, struct proto_file *file)
         struct proto_import *import = &file->imports.items[i];
         if (!load_import(loader, file, import))
             return false;
-        for (size_t j = 0; j < i; j++) {
+        for (size_t j = 0; j < i && !loader->source->accepted; j++) {
             if (file->imports.items[j].file == import->file)
                 return PROTO_FAIL_AT(loader->err, &file->node, import->place,
                                      "\"%s\" is imported twice", import->path);

@@ -64,6 +64,17 @@ static bool resolve_option(struct option_job *job, const struct proto_message *t
     return true;
 }
 
+static bool build_option(struct option_job *job, const struct proto_message *type,
+                         struct proto_value *option)
+{
+    struct error cause;
+    return resolve_option(job, type, option) &&
+           (option->field == NULL ||
+            proto_build_field(option->field, option, false, &job->bytes, &cause) ||
+            PROTO_FAIL_AT(job->err, job->node, option->place, "option %s: %s", option->name.data,
+                          cause.message));
+}
+
 static bool build_options(struct option_job *job)
 {
     struct proto_value *in_order = NULL;
@@ -75,17 +86,16 @@ static bool build_options(struct option_job *job)
     job->node->written_options = in_order;
     const struct proto_message *type = options_type(job->schema, job->node);
     for (struct proto_value **link = &job->node->written_options, *option; (option = *link);) {
-        struct error cause;
-        if (!resolve_option(job, type, option))
-            return false;
-        if (option->field == NULL) {
-            link = &option->next;
-            continue;
+        size_t before = job->bytes.size;
+        if (!build_option(job, type, option)) {
+            if (!job->schema->accepted)
+                return false;
+            job->bytes.size = before;
         }
-        if (!proto_build_field(option->field, option, false, &job->bytes, &cause))
-            return PROTO_FAIL_AT(job->err, job->node, option->place, "option %s: %s",
-                                 option->name.data, cause.message);
-        *link = option->next;
+        if (option->field == NULL)
+            link = &option->next;
+        else
+            *link = option->next;
     }
     job->node->options = arena_copy(&job->schema->arena, buf_slice(&job->bytes));
     return true;
@@ -100,7 +110,7 @@ bool proto_build_options(struct proto_schema *schema, struct proto_node *node, s
     buf_free(&job.bytes);
     if (node->kind == NODE_MESSAGE)
         ((struct proto_message *)node)->map_entry =
-            wire_find(node->options, OPTION_MAP_ENTRY).bits != 0;
+            wire_find(node->options, OPTION_MAP_ENTRY, WIRE_VARINT).bits != 0;
     return ok;
 }
 
@@ -117,7 +127,7 @@ bool proto_tidy_options(struct proto_schema *schema, struct proto_node *node, st
     bool ok = proto_tidy(type, node->options, TIDY_SORTED, 0, &tidy, &cause);
     node->options = arena_copy(&schema->arena, buf_slice(&tidy));
     buf_free(&tidy);
-    return ok || PROTO_FAIL(err, node, "options: %s", cause.message);
+    return ok || schema->accepted || PROTO_FAIL(err, node, "options: %s", cause.message);
 }
 
 static struct proto_value *list_members(struct arena *arena, const struct proto_message *type,

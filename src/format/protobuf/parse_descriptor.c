@@ -66,7 +66,7 @@ static void read_options(struct reading *r, struct proto_node *node, struct slic
 static void *declare(struct reading *r, struct proto_node *parent, enum proto_kind kind,
                      struct slice bytes)
 {
-    struct slice name = wire_find(bytes, DESCRIPTOR_NAME).bytes;
+    struct slice name = wire_find_bytes(bytes, DESCRIPTOR_NAME);
     r->node = parent;
     if (!lexer_is_name(name))
         fail(r, "a declaration's name is missing or is no identifier");
@@ -80,7 +80,7 @@ static void *declare(struct reading *r, struct proto_node *parent, enum proto_ki
 
 static int32_t find_int(struct slice bytes, uint32_t number)
 {
-    return (int32_t)wire_find(bytes, number).bits;
+    return (int32_t)wire_find(bytes, number, WIRE_VARINT).bits;
 }
 
 static void read_range(struct reading *r, proto_ranges *ranges, struct slice bytes, int past)
@@ -133,16 +133,17 @@ static struct proto_field *read_field(struct reading *r, struct proto_node *pare
     field->type = (enum proto_type)type;
     field->label = (enum proto_label)label;
     if (label <= LABEL_OPTIONAL) {
-        bool written = r->file->syntax == SYNTAX_PROTO2 ? wire_find(bytes, FIELD_ONEOF).number == 0
-                                                        : find_int(bytes, FIELD_PROTO3_OPTIONAL);
+        bool written = r->file->syntax == SYNTAX_PROTO2
+                           ? wire_find(bytes, FIELD_ONEOF, WIRE_VARINT).number == 0
+                           : find_int(bytes, FIELD_PROTO3_OPTIONAL);
         field->label = written ? LABEL_OPTIONAL : LABEL_NONE;
     }
     if (PROTO_TYPES[type].column == TYPE_STRUCT || type == PROTO_ENUM)
-        field->type_name = read_dotted_name(r, wire_find(bytes, FIELD_TYPE_NAME).bytes, true);
-    struct slice text = wire_find(bytes, FIELD_DEFAULT).bytes;
+        field->type_name = read_dotted_name(r, wire_find_bytes(bytes, FIELD_TYPE_NAME), true);
+    struct slice text = wire_find_bytes(bytes, FIELD_DEFAULT);
     if (text.data)
         field->default_value = read_default(r, field->type, text);
-    if ((text = wire_find(bytes, FIELD_JSON_NAME).bytes).data)
+    if ((text = wire_find_bytes(bytes, FIELD_JSON_NAME)).data)
         field->json_name = read_text(r, text);
     return field;
 }
@@ -150,7 +151,7 @@ static struct proto_field *read_field(struct reading *r, struct proto_node *pare
 static void read_extension(struct reading *r, struct proto_node *parent, struct slice bytes)
 {
     struct proto_field *field = read_field(r, parent, bytes);
-    field->extendee = read_dotted_name(r, wire_find(bytes, FIELD_EXTENDEE).bytes, true);
+    field->extendee = read_dotted_name(r, wire_find_bytes(bytes, FIELD_EXTENDEE), true);
     PROTO_PUSH(r->arena, &proto_scope_of(parent)->extensions, field);
 }
 
@@ -171,7 +172,7 @@ static void read_fields(struct reading *r, struct proto_message *message, struct
         if (record.number != MESSAGE_FIELD)
             continue;
         struct proto_field *field = read_field(r, &message->node, record.bytes);
-        struct wire_record index = wire_find(record.bytes, FIELD_ONEOF);
+        struct wire_record index = wire_find(record.bytes, FIELD_ONEOF, WIRE_VARINT);
         PROTO_PUSH(r->arena, &message->fields, field);
         if (index.number == 0 || field->label == LABEL_OPTIONAL)
             continue;
@@ -225,7 +226,7 @@ static void read_service(struct reading *r, struct slice bytes)
         struct proto_method *method = declare(r, &service->node, NODE_METHOD, record.bytes);
         PROTO_PUSH(r->arena, &service->methods, method);
         for (uint32_t side = 0; side < 2; side++) {
-            struct slice type = wire_find(record.bytes, METHOD_TYPES + side).bytes;
+            struct slice type = wire_find_bytes(record.bytes, METHOD_TYPES + side);
             method->types[side] = read_dotted_name(r, type, true);
             method->streams[side] = find_int(record.bytes, METHOD_STREAMS + side) != 0;
         }
@@ -234,7 +235,7 @@ static void read_service(struct reading *r, struct slice bytes)
 
 static void read_syntax(struct reading *r, struct slice bytes)
 {
-    struct slice syntax = wire_find(bytes, FILE_SYNTAX).bytes;
+    struct slice syntax = wire_find_bytes(bytes, FILE_SYNTAX);
     if (slice_equal(syntax, SLICE_LITERAL("proto3")))
         r->file->syntax = SYNTAX_PROTO3;
     else if (slice_equal(syntax, SLICE_LITERAL("editions")) &&

@@ -8,7 +8,10 @@
  *   script  for each field as it was written, a varint: 2 + 2 * its index, plus 1 if it had the
  *           other packing; for an unknown field a 0, a varint size and its record
  *
- * A Confluent decimal's script is described in decimal.h. */
+ * Messages that have one column have other scripts. A Timestamp's or a Duration's is the numbers of
+ * its fields as they were written, a byte each. JSON text's is patches to the bytes that it gives,
+ * for what it cannot say, such as a NaN's bits: each a varint of bytes to skip, a varint size and
+ * the bytes. decimal.h describes a Confluent decimal's. */
 #pragma once
 
 #include "format/protobuf/model.h"

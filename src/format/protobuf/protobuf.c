@@ -26,6 +26,7 @@ static bool parse(const struct schema_source *source, struct writer_schema **out
 {
     struct proto_schema *schema = mem_zeroed(1, sizeof *schema);
     schema->base.language = &PROTOBUF_LANGUAGE;
+    schema->accepted = source->accepted;
     if (!proto_link(schema, source, err)) {
         free_schema(&schema->base);
         return false;

@@ -84,11 +84,11 @@ const char *wire_take(struct slice *rest, struct wire_record *out)
     return take_record(rest, 0, out);
 }
 
-struct wire_record wire_find(struct slice message, uint32_t number)
+struct wire_record wire_find(struct slice message, uint32_t number, enum wire_type type)
 {
     struct wire_record found = {0};
     for (struct wire_record record; wire_next(&message, &record);) {
-        if (record.number == number)
+        if (record.number == number && record.type == type)
             found = record;
     }
     return found;

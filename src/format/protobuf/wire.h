@@ -40,8 +40,14 @@ static inline bool wire_next(struct slice *rest, struct wire_record *out)
     return rest->size > 0 && wire_take(rest, out) == NULL;
 }
 
-/* The last record with this number, or a zeroed one. */
-struct wire_record wire_find(struct slice message, uint32_t number);
+/* The last record with this number and type, or a zeroed one. */
+struct wire_record wire_find(struct slice message, uint32_t number, enum wire_type type);
+
+/* Null if there is none. */
+static inline struct slice wire_find_bytes(struct slice message, uint32_t number)
+{
+    return wire_find(message, number, WIRE_BYTES).bytes;
+}
 
 static inline void wire_put_bits(struct buf *out, enum wire_type type, uint64_t bits)
 {
