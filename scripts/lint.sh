@@ -50,8 +50,8 @@ else
     step mypy "$bin/mypy" --no-error-summary
     step shellcheck each '*.sh .ci/run' shellcheck
     step gofmt check_gofmt
-    # That folder is a module whose imports need fetching, so its own test vets it.
-    step "go vet" each '*.go :!tests/interop/drivers/go' -n 1 go vet
+    # Those folders are modules whose imports need fetching, so their own tests vet them.
+    step "go vet" each '*.go :!tests/interop/drivers/go :!tests/interop/protobuf_go' -n 1 go vet
     step node each '*.js *.mjs *.cjs' -n 1 node --check
     step clang-tidy check_tidy
 fi
