@@ -20,10 +20,8 @@ from grpc_tools import protoc
 EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 KEYS = "int32 int64 uint32 uint64 sint32 sint64 fixed32 fixed64 sfixed32 sfixed64 bool string"
 SCALARS = [*KEYS.split(), "float", "double", "bytes"]
-WRAPPERS = [
-    f"{name}Value" for name in ["Double", "Float", "Int64", "UInt64", "Int32", "UInt32", "Bool"]
-]
-WRAPPERS += ["StringValue", "BytesValue"]
+WRAPPED = ["Double", "Float", "Int64", "UInt64", "Int32", "UInt32", "Bool", "String", "Bytes"]
+WRAPPERS = [f"{name}Value" for name in WRAPPED]
 FREE_FORM = ["Struct", "Value", "ListValue"]
 WELL_KNOWN = [*WRAPPERS, *FREE_FORM, *["Timestamp"] * 5, *["Duration"] * 3, "Any", "Empty"]
 HEADS = {
