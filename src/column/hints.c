@@ -19,6 +19,7 @@ struct parser {
     const char *text;
     const char *at;
     size_t leaves;
+    bool is_v3;
     struct error *err;
 };
 
@@ -111,7 +112,14 @@ static bool parse_simple_type(struct parser *p, struct field *hint, struct slice
         error_hint(
             p->err,
             "the types are boolean, int, long, float, double, decimal(P,S), string, date, time, "
-            "timestamp, timestamptz, uuid, list<T>, map<string,T> and struct<name T, ...>");
+            "timestamp, timestamptz, uuid, list<T>, map<string,T> and struct<name T, ...>; Iceberg v3 adds variant, timestamp_ns, timestamptz_ns, geometry and geography");
+        return false;
+    }
+    if (type_needs_v3(hint->type) && !p->is_v3) {
+        p->at = start;
+        error_set(p->err, ERROR_INVALID_SETTING, "the type %s needs an Iceberg v3 table",
+                  type_name(hint->type));
+        error_hint(p->err, "set tarn.table.iceberg.version=3");
         return false;
     }
     return ++p->leaves <= HINTS_COLUMNS_MAX ||
@@ -203,11 +211,11 @@ static void name_the_place(const struct parser *p)
     p->err->code = ERROR_INVALID_SETTING;
 }
 
-static bool parse(const char *text, struct field *root, struct error *err)
+static bool parse(const char *text, bool is_v3, struct field *root, struct error *err)
 {
     if (!utf8_valid(slice_of_text(text)))
         return FAIL(err, ERROR_INVALID_SETTING, "the type hints are not valid UTF-8");
-    struct parser p = {text, text, 0, err};
+    struct parser p = {text, text, 0, is_v3, err};
     skip_space(&p);
     if (*p.at == 0 ||
         (parse_members(&p, root, 1) && (*p.at == 0 || expect(&p, ',', "before the next field"))))
@@ -216,12 +224,22 @@ static bool parse(const char *text, struct field *root, struct error *err)
     return false;
 }
 
-bool hints_check(const char *text, struct error *err)
+static bool check(const char *text, bool is_v3, struct error *err)
 {
     struct field *root = field_new(0, "", TYPE_STRUCT);
-    bool ok = parse(text, root, err);
+    bool ok = parse(text, is_v3, root, err);
     field_free(root);
     return ok;
+}
+
+bool hints_check(const char *text, struct error *err)
+{
+    return check(text, true, err);
+}
+
+bool hints_check_v2(const char *text, struct error *err)
+{
+    return check(text, false, err);
 }
 
 struct merger {
@@ -290,7 +308,7 @@ bool hints_apply(const char *text, struct schema *schema, int32_t first_new_id, 
 {
     struct field *root = field_new(0, "", TYPE_STRUCT);
     struct merger m = {.schema = schema, .first_new_id = first_new_id};
-    bool ok = parse(text, root, err);
+    bool ok = parse(text, true, root, err);
     if (ok && root->child_count > 0) {
         m.naming = naming_open(schema);
         merge(&m, schema->root, root);

@@ -14,6 +14,9 @@
 /* Fails with ERROR_INVALID_SETTING, naming the place and the cause. */
 MUST_USE bool hints_check(const char *text, struct error *err);
 
+/* The same, and also fails for a type that only Iceberg v3 has. */
+MUST_USE bool hints_check_v2(const char *text, struct error *err);
+
 /* Adds the hinted fields to a private value schema, as declared ones. A field of another type gets
  * a successor (column/successor.h), unless its id is `first_new_id` or more, which means that it is
  * not committed yet and is replaced. Applying the same hints again changes nothing. A failure,

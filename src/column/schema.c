@@ -2,12 +2,16 @@
 
 #include "base/buf.h"
 #include "base/text.h"
+#include "base/utf8.h"
 
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #define FIXED_BYTES_MAX ((int64_t)MIB)
+#define DAY_MICROS INT64_C(86400000000)
+#define DAY_MIN (-719162) /* 0001-01-01 */
+#define DAY_END 2932897   /* 10000-01-01 */
 
 static const struct {
     const char *name;
@@ -27,6 +31,11 @@ static const struct {
     [TYPE_BINARY] = {"binary", 0},
     [TYPE_UUID] = {"uuid", 16},
     [TYPE_FIXED] = {"fixed", 0},
+    [TYPE_TIMESTAMP_NS] = {"timestamp_ns", 8},
+    [TYPE_TIMESTAMPTZ_NS] = {"timestamptz_ns", 8},
+    [TYPE_VARIANT] = {"variant", 0},
+    [TYPE_GEOMETRY] = {"geometry", 0},
+    [TYPE_GEOGRAPHY] = {"geography", 0},
     [TYPE_STRUCT] = {"struct", 0},
     [TYPE_LIST] = {"list", 0},
     [TYPE_MAP] = {"map", 0},
@@ -54,6 +63,8 @@ struct field *field_copy(const struct field *field)
     copy->name = mem_copy_text(field->name);
     copy->stored_name = mem_copy_text(field->stored_name);
     copy->source = mem_copy(field->source, field->source_size);
+    copy->default_value = NULL;
+    field_set_default(copy, field_default(field));
     copy->successor = field->successor ? field_copy(field->successor) : NULL;
     copy->children = mem_zeroed(field->child_count, sizeof(struct field *));
     for (size_t i = 0; i < field->child_count; i++)
@@ -69,6 +80,7 @@ void field_free(struct field *field)
         field_free(field->children[i]);
     field_free(field->successor);
     free(field->children);
+    free(field->default_value);
     free(field->source);
     free(field->stored_name);
     free(field->name);
@@ -89,6 +101,43 @@ void field_set_source(struct field *field, struct slice source)
     free(field->source);
     field->source = copy;
     field->source_size = source.size;
+}
+
+bool field_takes_default(const struct field *field, struct slice value)
+{
+    enum type type = field->type;
+    if (value.data == NULL || value.size > FIELD_DEFAULT_BYTES_MAX || type >= TYPE_VARIANT)
+        return false;
+    if (type_is_bytes(type))
+        return type == TYPE_BINARY || utf8_valid(value);
+    if (value.size != MAX(field_width(field), 1))
+        return false;
+    int64_t bits = value.size == 4   ? (int32_t)load_le32(value.data)
+                   : value.size == 8 ? (int64_t)load_le64(value.data)
+                                     : 0;
+    switch (type) {
+    case TYPE_FLOAT:
+        return (bits >> 23 & 0xff) != 0xff;
+    case TYPE_DOUBLE:
+        return (bits >> 52 & 0x7ff) != 0x7ff;
+    case TYPE_DATE:
+        return bits >= DAY_MIN && bits < DAY_END;
+    case TYPE_TIME:
+        return bits >= 0 && bits < DAY_MICROS;
+    case TYPE_TIMESTAMP:
+    case TYPE_TIMESTAMPTZ:
+        return bits >= DAY_MIN * DAY_MICROS && bits < DAY_END * DAY_MICROS;
+    default:
+        return true;
+    }
+}
+
+void field_set_default(struct field *field, struct slice value)
+{
+    uint8_t *copy = value.data ? mem_copy(value.data, value.size) : NULL;
+    free(field->default_value);
+    field->default_value = copy;
+    field->default_size = value.size;
 }
 
 size_t field_width(const struct field *field)
@@ -165,8 +214,8 @@ static bool parse_plain_type(struct field *field, struct slice text, struct erro
         return parse_decimal(field, inside, err);
     if (enclosed(text, "fixed[", ']', &inside))
         return parse_fixed(field, inside, err);
-    for (enum type type = TYPE_BOOLEAN; type < TYPE_FIXED; type++) {
-        if (type != TYPE_DECIMAL && slice_equal(text, slice_of_text(type_name(type)))) {
+    for (enum type type = TYPE_BOOLEAN; type < TYPE_STRUCT; type++) {
+        if (type != TYPE_DECIMAL && type != TYPE_FIXED && slice_equal(text, slice_of_text(type_name(type)))) {
             field->type = type;
             return true;
         }

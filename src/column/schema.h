@@ -20,12 +20,21 @@ enum type {
     TYPE_BINARY,
     TYPE_UUID,   /* 16 bytes, in the order that they are written */
     TYPE_FIXED,  /* `length` bytes */
+
+    /* Iceberg has these five from version 3 on. */
+    TYPE_TIMESTAMP_NS, /* nanoseconds since 1970, with no zone */
+    TYPE_TIMESTAMPTZ_NS,
+    TYPE_VARIANT,  /* bytes; see format/variant/variant.h */
+    TYPE_GEOMETRY, /* bytes: WKB, with longitude as x and latitude as y */
+    TYPE_GEOGRAPHY,
+
     TYPE_STRUCT, /* one child or more */
     TYPE_LIST,   /* one child, "element" */
     TYPE_MAP,    /* two children, "key" (required) and "value" */
 };
 
 #define DECIMAL_PRECISION_MAX 38
+#define FIELD_DEFAULT_BYTES_MAX 256
 
 /* Owns all that it points to. */
 struct field {
@@ -41,6 +50,11 @@ struct field {
     char *stored_name; /* in Parquet: this id's for ever, and no sibling's before or after */
     uint8_t *source;   /* in records, such as a JSON key; may hold NULs */
     size_t source_size;
+
+    /* What rows that predate the field read as, or NULL. It is as a column holds it, with one byte
+     * for a boolean. Only in Iceberg v3, and not for variants, shapes or nested types. */
+    uint8_t *default_value;
+    size_t default_size;
 
     /* The field that takes this one's place once the table's files are rebuilt, or NULL. It has the
      * same name and source, and new ids. Iceberg lets few types change under one id. */
@@ -64,9 +78,24 @@ static inline bool type_is_nested(enum type type)
     return type >= TYPE_STRUCT;
 }
 
+static inline bool type_is_shape(enum type type)
+{
+    return type == TYPE_GEOMETRY || type == TYPE_GEOGRAPHY;
+}
+
 static inline bool type_is_bytes(enum type type)
 {
-    return type == TYPE_STRING || type == TYPE_BINARY;
+    return type == TYPE_STRING || type == TYPE_BINARY || type == TYPE_VARIANT || type_is_shape(type);
+}
+
+static inline bool type_is_nanos(enum type type)
+{
+    return type == TYPE_TIMESTAMP_NS || type == TYPE_TIMESTAMPTZ_NS;
+}
+
+static inline bool type_needs_v3(enum type type)
+{
+    return type >= TYPE_TIMESTAMP_NS && type <= TYPE_GEOGRAPHY;
 }
 
 /* An optional field whose stored name and source are its name. */
@@ -84,7 +113,19 @@ static inline struct slice field_source(const struct field *field)
     return slice_of(field->source, field->source_size);
 }
 
-/* The bytes of one value; 0 for booleans, strings, binaries and nested types. */
+/* Whether Iceberg's metadata can state this value as the field's default: it is at most
+ * FIELD_DEFAULT_BYTES_MAX long, finite, and within the years 1 to 9999. */
+bool field_takes_default(const struct field *field, struct slice value);
+
+/* A null slice takes the default away. */
+void field_set_default(struct field *field, struct slice value);
+
+static inline struct slice field_default(const struct field *field)
+{
+    return field->default_value ? slice_of(field->default_value, field->default_size) : SLICE_NULL;
+}
+
+/* The bytes of one value; 0 for booleans, bytes and nested types. */
 size_t field_width(const struct field *field);
 
 /* Searches `root` and all below it, but not successors. NULL if there is none. */

@@ -89,7 +89,7 @@ bool render_manifest(struct table *table, const char *location, const struct man
         ok = FAIL(err, ERROR_NOT_FOUND, "that manifest of %s has expired", table->topic_name);
     if (ok) {
         struct iceberg_manifest_writer *writer =
-            iceberg_manifest_open(location, version->columns, out);
+            iceberg_manifest_open(location, version->columns, false, out);
         ok = add_entries(table, manifest, &files, writer, err);
         iceberg_manifest_close(writer);
     }

@@ -344,7 +344,7 @@ def test_we_read_the_files_of_duckdb_and_polars(tmp_path, rng, duck, make, write
         (pa.time32("ms"), [86_399_999], pa.time64("us"), [86_399_999_000], {}),
         (pa.time64("ns"), [1999], pa.time64("us"), [1], {}),
         (pa.timestamp("ms", "UTC"), [-1, 5], pa.timestamp("us", "UTC"), [-1000, 5000], {}),
-        (pa.timestamp("ns"), [-1, 1999], pa.timestamp("us"), [-1, 1], {}),
+        (pa.timestamp("ns"), [-1, 1999], pa.timestamp("ns"), [-1, 1999], {}),
         (
             pa.timestamp("us"),
             [-1, 2**57],

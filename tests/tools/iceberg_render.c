@@ -122,7 +122,7 @@ static struct iceberg_manifest_file save_manifest(struct tool *tool, const json_
 {
     struct buf out = {0};
     struct iceberg_manifest_writer *writer =
-        iceberg_manifest_open(tool->location, tool->schema, &out);
+        iceberg_manifest_open(tool->location, tool->schema, false, &out);
     for (size_t i = 0; i < json_array_size(entries); i++)
         add_entry(tool, writer, json_array_get(entries, i));
     struct iceberg_manifest_file file = {
@@ -162,7 +162,7 @@ static struct iceberg_snapshot save_snapshot(struct tool *tool, const json_t *js
     for (size_t i = 0; i < json_array_size(manifests); i++)
         files[i] = save_manifest(tool, json_array_get(manifests, i), &snapshot, i);
     struct iceberg_manifest_list list = {snapshot.id, snapshot.parent_id, snapshot.sequence_number,
-                                         files, json_array_size(manifests)};
+                                         files, .manifest_count = json_array_size(manifests)};
     struct buf out = {0};
     iceberg_manifest_list_render(tool->location, &list, &out);
     save(tool, snapshot.manifest_list_path, &out);

@@ -1,5 +1,6 @@
 /* A manifest is an Avro container of the records that ENTRY describes. Every entry states its own
- * snapshot id and sequence number, so its meaning does not depend on the list that names it. */
+ * snapshot id, sequence number and first row id, so its meaning does not depend on the list that
+ * names it. */
 #include "format/iceberg/manifest.h"
 
 #include "base/arena.h"
@@ -27,6 +28,7 @@ static const struct iceberg_avro_field DATA_FILE[] = {
     {132, "split_offsets", .type = "long", .optional = true, .element_id = 133},
     {135, "equality_ids", .type = "int", .optional = true, .element_id = 136},
     {140, "sort_order_id", .type = "int", .optional = true},
+    {142, "first_row_id", .type = "long", .optional = true, .needs_v3 = true},
     {0},
 };
 
@@ -63,6 +65,7 @@ struct leaf {
 
 struct iceberg_manifest_writer {
     const char *location;
+    bool is_v3;
     struct avro_container container;
     VEC(struct leaf) leaves; /* by id */
     struct pairs metrics[METRIC_COUNT];
@@ -92,10 +95,11 @@ static const struct leaf *find_leaf(const struct iceberg_manifest_writer *writer
 }
 
 struct iceberg_manifest_writer *iceberg_manifest_open(const char *location,
-                                                      const struct schema *schema, struct buf *out)
+                                                      const struct schema *schema, bool is_v3, struct buf *out)
 {
     struct iceberg_manifest_writer *writer = mem_zeroed(1, sizeof *writer);
     writer->location = location;
+    writer->is_v3 = is_v3;
     writer->totals.min_sequence_number = -1;
     collect_leaves(writer, schema->root, false);
     VEC_SORT(&writer->leaves, compare_leaves);
@@ -108,10 +112,10 @@ struct iceberg_manifest_writer *iceberg_manifest_open(const char *location,
         {"schema-id", arena_format(&arena, "%d", schema->id)},
         {"partition-spec", "[]"},
         {"partition-spec-id", arena_format(&arena, "%d", ICEBERG_SPEC_ID)},
-        {"format-version", arena_format(&arena, "%d", ICEBERG_FORMAT_VERSION)},
+        {"format-version", iceberg_format_version(is_v3)},
         {"content", "data"},
     };
-    iceberg_avro_start(&writer->container, "manifest_entry", ENTRY, properties,
+    iceberg_avro_start(&writer->container, "manifest_entry", ENTRY, is_v3, properties,
                        ARRAY_COUNT(properties), out);
     arena_free(&arena);
     buf_free(&schema_text);
@@ -175,12 +179,6 @@ static void put_split_offsets(struct buf *out, const struct iceberg_entry *entry
     buf_put_zigzag(out, 0);
 }
 
-static void put_optional_number(struct buf *out, int64_t value)
-{
-    iceberg_avro_put_present(out, true);
-    buf_put_zigzag(out, value);
-}
-
 static void put_data_file(struct iceberg_manifest_writer *writer, const struct iceberg_entry *entry,
                           struct buf *out)
 {
@@ -196,7 +194,9 @@ static void put_data_file(struct iceberg_manifest_writer *writer, const struct i
     iceberg_avro_put_present(out, false); /* key_metadata */
     put_split_offsets(out, entry);
     iceberg_avro_put_present(out, false); /* equality_ids */
-    put_optional_number(out, ICEBERG_SORT_ORDER_ID);
+    iceberg_avro_put_optional(out, ICEBERG_SORT_ORDER_ID);
+    if (writer->is_v3)
+        iceberg_avro_put_optional(out, entry->first_row_id);
 }
 
 static void count_entry(struct iceberg_manifest_totals *totals, const struct iceberg_entry *entry)
@@ -214,9 +214,9 @@ void iceberg_manifest_add(struct iceberg_manifest_writer *writer, const struct i
     ASSERT(entry->status < ICEBERG_STATUS_COUNT && entry->sequence_number >= 0);
     struct buf *out = avro_container_record(&writer->container);
     buf_put_zigzag(out, entry->status);
-    put_optional_number(out, entry->snapshot_id);
-    put_optional_number(out, entry->sequence_number);
-    put_optional_number(out, entry->sequence_number);
+    iceberg_avro_put_optional(out, entry->snapshot_id);
+    iceberg_avro_put_optional(out, entry->sequence_number);
+    iceberg_avro_put_optional(out, entry->sequence_number);
     put_data_file(writer, entry, out);
     count_entry(&writer->totals, entry);
 }

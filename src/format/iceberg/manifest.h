@@ -1,4 +1,4 @@
-/* Renders a manifest of Parquet data files: format version 2, unpartitioned.
+/* Renders a manifest of Parquet data files: format version 2 or 3, unpartitioned.
  * The same input gives the same bytes. A `location` has no slash at its end, and a `path` is
  * relative to it. */
 #pragma once
@@ -19,6 +19,7 @@ struct iceberg_entry {
     enum iceberg_status status;
     int64_t snapshot_id;     /* that added the file, or that deleted it */
     int64_t sequence_number; /* of the snapshot that added it */
+    int64_t first_row_id;    /* in version 3: rows without an id of their own count from this */
 
     const char *path;
     uint64_t size;
@@ -43,7 +44,7 @@ struct iceberg_manifest_writer;
 
 /* Appends the manifest to `out`, which is borrowed until the writer is closed, like `location`. */
 struct iceberg_manifest_writer *iceberg_manifest_open(const char *location,
-                                                      const struct schema *schema, struct buf *out);
+                                                      const struct schema *schema, bool is_v3, struct buf *out);
 
 /* Keeps nothing of `entry`. */
 void iceberg_manifest_add(struct iceberg_manifest_writer *writer,

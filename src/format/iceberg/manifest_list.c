@@ -31,12 +31,13 @@ static const struct iceberg_avro_field MANIFEST_FILE[] = {
     {507, "partitions", .type = "r508", .optional = true, .fields = FIELD_SUMMARY,
      .element_id = 508},
     {519, "key_metadata", .type = "bytes", .optional = true},
+    {520, "first_row_id", .type = "long", .optional = true, .needs_v3 = true},
     {0},
 };
 
 static const enum iceberg_status COUNT_ORDER[] = {ICEBERG_ADDED, ICEBERG_EXISTING, ICEBERG_DELETED};
 
-static void put_manifest(struct buf *out, const char *location,
+static void put_manifest(struct buf *out, const char *location, bool is_v3,
                          const struct iceberg_manifest_file *manifest)
 {
     const struct iceberg_manifest_totals *totals = &manifest->totals;
@@ -55,6 +56,8 @@ static void put_manifest(struct buf *out, const char *location,
     iceberg_avro_put_present(out, true); /* partitions: an empty list */
     buf_put_zigzag(out, 0);
     iceberg_avro_put_present(out, false); /* key_metadata */
+    if (is_v3)
+        iceberg_avro_put_optional(out, manifest->first_row_id);
 }
 
 void iceberg_manifest_list_render(const char *location, const struct iceberg_manifest_list *list,
@@ -68,13 +71,14 @@ void iceberg_manifest_list_render(const char *location, const struct iceberg_man
         {"snapshot-id", arena_format(&arena, "%" PRId64, list->snapshot_id)},
         {"parent-snapshot-id", parent},
         {"sequence-number", arena_format(&arena, "%" PRId64, list->sequence_number)},
-        {"format-version", arena_format(&arena, "%d", ICEBERG_FORMAT_VERSION)},
+        {"format-version", iceberg_format_version(list->is_v3)},
+        {"first-row-id", arena_format(&arena, "%" PRId64, list->first_row_id)},
     };
     struct avro_container container;
-    iceberg_avro_start(&container, "manifest_file", MANIFEST_FILE, properties,
-                       ARRAY_COUNT(properties), out);
+    iceberg_avro_start(&container, "manifest_file", MANIFEST_FILE, list->is_v3, properties,
+                       ARRAY_COUNT(properties) - !list->is_v3, out);
     for (size_t i = 0; i < list->manifest_count; i++)
-        put_manifest(avro_container_record(&container), location, &list->manifests[i]);
+        put_manifest(avro_container_record(&container), location, list->is_v3, &list->manifests[i]);
     avro_container_finish(&container);
     arena_free(&arena);
 }

@@ -1,4 +1,4 @@
-/* Renders a snapshot's manifest list: format version 2. The same input gives the same bytes. */
+/* Renders a snapshot's manifest list: format version 2 or 3. The same input gives the same bytes. */
 #pragma once
 
 #include "format/iceberg/manifest.h"
@@ -12,6 +12,7 @@ struct iceberg_manifest_file {
     int64_t added_snapshot_id;
     int64_t sequence_number;
     struct iceberg_manifest_totals totals;
+    int64_t first_row_id; /* in version 3 */
 };
 
 struct iceberg_manifest_list {
@@ -20,6 +21,8 @@ struct iceberg_manifest_list {
     int64_t sequence_number;
     const struct iceberg_manifest_file *manifests;
     size_t manifest_count;
+    bool is_v3;
+    int64_t first_row_id; /* in version 3 */
 };
 
 /* Appends to `out`. */

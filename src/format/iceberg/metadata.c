@@ -72,6 +72,10 @@ static json_t *snapshot_json(const char *location, const struct iceberg_snapshot
     jansson_set(json, "manifest-list", path_json(location, snapshot->manifest_list_path));
     jansson_set(json, "summary", summary_json(snapshot));
     set_number(json, "schema-id", snapshot->schema_id);
+    if (snapshot->has_row_ids) {
+        set_number(json, "first-row-id", snapshot->first_row_id);
+        set_number(json, "added-rows", snapshot->added_rows);
+    }
     return json;
 }
 
@@ -149,11 +153,13 @@ void iceberg_metadata_render(const char *location, const struct iceberg_metadata
     char uuid[UUID_TEXT_BYTES];
     uuid_format(metadata->table_uuid, uuid);
     json_t *json = json_object();
-    set_number(json, "format-version", ICEBERG_FORMAT_VERSION);
+    set_number(json, "format-version", metadata->is_v3 ? 3 : 2);
     jansson_set(json, "table-uuid", json_string(uuid));
     jansson_set(json, "location", json_string(location));
     set_number(json, "last-sequence-number", metadata->last_sequence_number);
     set_number(json, "last-updated-ms", metadata->last_updated_ms);
+    if (metadata->is_v3)
+        set_number(json, "next-row-id", metadata->next_row_id);
     set_schemas(json, metadata);
     set_spec_and_order(json);
     set_properties(json, metadata);

@@ -1,4 +1,4 @@
-/* Renders table metadata: format version 2, unpartitioned and unsorted.
+/* Renders table metadata: format version 2 or 3, unpartitioned and unsorted.
  * The same input gives the same bytes. Paths are relative to the location. */
 #pragma once
 
@@ -30,6 +30,11 @@ struct iceberg_snapshot {
     struct iceberg_amount added;
     struct iceberg_amount deleted;
     struct iceberg_amount total;
+
+    /* The row ids that it gave out, unless it is from before the table had version 3. */
+    bool has_row_ids;
+    int64_t first_row_id;
+    int64_t added_rows;
 };
 
 struct iceberg_property {
@@ -48,6 +53,8 @@ struct iceberg_metadata {
     int64_t last_sequence_number;
     int64_t last_updated_ms;
     int32_t last_column_id;
+    bool is_v3;
+    int64_t next_row_id; /* in version 3 */
 
     const struct schema *const *schemas;
     size_t schema_count;

@@ -3,7 +3,6 @@
 
 #include "format/avro/container.h"
 
-#define ICEBERG_FORMAT_VERSION 2
 #define ICEBERG_CONTENT_DATA 0 /* as opposed to deletes */
 
 /* There is one partition spec and one sort order, both empty. */
@@ -21,11 +20,12 @@ struct iceberg_avro_field {
     int32_t element_id; /* of a list */
     int32_t key_id;     /* of a map */
     int32_t value_id;
+    bool needs_v3;
 };
 
 /* Starts a container file whose records have this name and these fields. */
 void iceberg_avro_start(struct avro_container *container, const char *name,
-                        const struct iceberg_avro_field *fields,
+                        const struct iceberg_avro_field *fields, bool is_v3,
                         const struct avro_property *properties, size_t property_count,
                         struct buf *out);
 
@@ -33,6 +33,17 @@ void iceberg_avro_start(struct avro_container *container, const char *name,
 static inline void iceberg_avro_put_present(struct buf *out, bool present)
 {
     buf_put_zigzag(out, present);
+}
+
+static inline void iceberg_avro_put_optional(struct buf *out, int64_t value)
+{
+    iceberg_avro_put_present(out, true);
+    buf_put_zigzag(out, value);
+}
+
+static inline const char *iceberg_format_version(bool is_v3)
+{
+    return is_v3 ? "3" : "2";
 }
 
 /* "LOCATION/PATH" as an Avro string. */

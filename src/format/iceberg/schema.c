@@ -1,6 +1,7 @@
 #include "format/iceberg/schema.h"
 
 #include "base/jansson.h"
+#include "format/iceberg/default.h"
 
 static json_t *type_json(const struct field *field);
 
@@ -9,8 +10,13 @@ static json_t *fields_json(const struct field *parent)
     json_t *fields = json_array();
     for (size_t i = 0; i < parent->child_count; i++) {
         const struct field *field = parent->children[i];
-        jansson_append(fields, json_pack("{si ss sb so}", "id", field->id, "name", field->name,
-                                         "required", field->required, "type", type_json(field)));
+        json_t *json = json_pack("{si ss sb so}", "id", field->id, "name", field->name, "required",
+                                 field->required, "type", type_json(field));
+        if (field->default_value) {
+            jansson_set(json, "initial-default", iceberg_default_json(field));
+            jansson_set(json, "write-default", iceberg_default_json(field));
+        }
+        jansson_append(fields, json);
     }
     return fields;
 }

@@ -153,6 +153,8 @@ static ALWAYS_INLINE const uint8_t *decode_value(struct json_decoder *d, struct 
     }
     if (type == TYPE_MAP && *at == '{')
         return decode_map(d, node, column, at);
+    if (whole_is_type(type))
+        return decode_whole(d, node, column, at);
     return type == TYPE_FLOAT ? decode_real(d, node, column, at)
                               : decode_hinted(d, node, column, at);
 }

@@ -19,6 +19,7 @@ void json_decoder_close(struct json_decoder *decoder)
     duplicates_free(&decoder->duplicates);
     layout_writer_free(&decoder->layout);
     rescued_writer_free(&decoder->rescued);
+    json_variant_free(&decoder->variant);
     buf_free(&decoder->text);
     buf_free(&decoder->marks);
     buf_free(&decoder->shapes);

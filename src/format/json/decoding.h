@@ -8,6 +8,7 @@
 #include "format/json/escape.h"
 #include "format/json/layout.h"
 #include "format/json/rescued.h"
+#include "format/json/whole.h"
 
 struct json_decoder {
     struct buf text;
@@ -31,6 +32,7 @@ struct json_decoder {
     struct duplicates duplicates;
     struct layout_writer layout;
     struct rescued_writer rescued;
+    struct json_variant variant;
 
     struct buf shapes; /* of the objects that are open, innermost last */
     struct buf unescaped;
@@ -51,6 +53,10 @@ const uint8_t *decode_hinted(struct json_decoder *d, struct node *node, struct c
                              const uint8_t *at);
 const uint8_t *decode_misfit(struct json_decoder *d, struct node *node, struct column *column,
                              const uint8_t *at);
+
+/* decode_whole.c. The same for a variant or a shape. */
+const uint8_t *decode_whole(struct json_decoder *d, struct node *node, struct column *column,
+                            const uint8_t *at);
 
 /* Reads any string token. The value lasts until the next call, and is followed by a quote. */
 const uint8_t *decode_text(struct json_decoder *d, const uint8_t *at, struct slice *value);

@@ -8,6 +8,7 @@
 #include "format/json/layout.h"
 #include "format/json/limits.h"
 #include "format/json/rescued.h"
+#include "format/json/whole.h"
 
 #include <math.h>
 
@@ -41,6 +42,7 @@ struct json_encoder {
     struct slice rescued;
     const char *problem; /* once set, loops end and what is written is thrown away */
     struct buf key;
+    struct json_variant variant;
 };
 
 struct json_encoder *json_encoder_open(const struct schema *schema)
@@ -59,6 +61,7 @@ void json_encoder_close(struct json_encoder *encoder)
     layout_free(&encoder->layout);
     buf_free(&encoder->stored_spacing);
     buf_free(&encoder->key);
+    json_variant_free(&encoder->variant);
     free(encoder);
 }
 
@@ -229,6 +232,15 @@ static uint8_t *put_real(struct json_encoder *e, uint8_t *to, const struct node 
                            node->spelling ? node->spelling - 1 : e->layout.head.dialect);
 }
 
+static uint8_t *put_whole(struct json_encoder *e, const uint8_t *to, const struct node *node,
+                          struct slice value)
+{
+    e->out->size = (size_t)(to - e->out->data);
+    if (!whole_put(&e->variant, node->type, value, node->spelling, e->out))
+        e->problem = "a value cannot be written as it is spelled";
+    return grow(e, e->out->data + e->out->size, 0);
+}
+
 static uint8_t *put_object(struct json_encoder *e, uint8_t *to, struct node *node,
                            const struct column *column, size_t slot);
 static uint8_t *put_items(struct json_encoder *e, uint8_t *to, struct node *node,
@@ -271,6 +283,8 @@ static ALWAYS_INLINE uint8_t *put_value(struct json_encoder *e, uint8_t *to, str
     }
     if (type == TYPE_DOUBLE || type == TYPE_FLOAT)
         return put_real(e, to, node, column_fixed(column, slot));
+    if (whole_is_type(type))
+        return put_whole(e, to, node, bytes_of(column, slot));
     uint8_t *end = hinted_put(to, node->field, column_fixed(column, slot), node->spelling);
     return end ? end : fail(e, to, "a value cannot be written as it is spelled");
 }

@@ -2,21 +2,20 @@
  *
  *   decimal    the least number of decimals, plus DECIMAL_QUOTED
  *   uuid       UUID_UPPER and UUID_BARE
- *   temporal   see temporal.c; or EPOCH_MILLISECONDS */
+ *   temporal   see temporal.c; or EPOCH_NUMBER: milliseconds, or nanoseconds for those types */
 #include "format/json/hinted.h"
 
 #include "format/json/escape.h"
 #include "format/json/temporal.h"
 
-#define DECIMAL_QUOTED (NUMBER_DECIMALS_MAX + 1U)
 #define UUID_UPPER 1U
 #define UUID_BARE 2U                                          /* no hyphens */
 #define UUID_HYPHENS (1U << 4 | 1U << 6 | 1U << 8 | 1U << 10) /* the bytes that follow one */
-#define EPOCH_MILLISECONDS (1U << 24)
+#define EPOCH_NUMBER (1U << 24)
 
 static bool is_timestamp(enum type type)
 {
-    return type == TYPE_TIMESTAMP || type == TYPE_TIMESTAMPTZ;
+    return type == TYPE_TIMESTAMP || type == TYPE_TIMESTAMPTZ || type_is_nanos(type);
 }
 
 /* Fails if a digit other than 0 falls outside the precision or the scale. */
@@ -150,9 +149,11 @@ bool hinted_read_number(const struct field *field, const struct number *number, 
     int64_t value;
     if (!number_to_long(number, &value))
         return false;
-    if (is_timestamp(field->type) && temporal_in_range(value)) {
+    if (type_is_nanos(field->type)) {
+        out->spelling = EPOCH_NUMBER;
+    } else if (is_timestamp(field->type) && temporal_in_range(value)) {
         value *= 1000;
-        out->spelling = EPOCH_MILLISECONDS;
+        out->spelling = EPOCH_NUMBER;
     } else if (field->type != TYPE_LONG && (field->type != TYPE_INT || value != (int32_t)value)) {
         return false;
     }
@@ -168,8 +169,8 @@ uint8_t *hinted_put(uint8_t *to, const struct field *field, const uint8_t *value
         return number_put_long(to, (int32_t)load_le32(value));
     if (type == TYPE_DECIMAL && (spelling & DECIMAL_QUOTED) == 0)
         return put_decimal(to, field, value, spelling);
-    if (is_timestamp(type) && spelling == EPOCH_MILLISECONDS)
-        return number_put_long(to, (int64_t)load_le64(value) / 1000);
+    if (is_timestamp(type) && spelling == EPOCH_NUMBER)
+        return number_put_long(to, (int64_t)load_le64(value) / (type_is_nanos(type) ? 1 : 1000));
     *to++ = '"';
     if (type == TYPE_DECIMAL)
         to = put_decimal(to, field, value, spelling);

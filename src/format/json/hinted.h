@@ -4,6 +4,9 @@
 #include "column/schema.h"
 #include "format/json/number.h"
 
+/* A decimal's spelling is its least number of decimals, and this if it is a string. */
+#define DECIMAL_QUOTED (NUMBER_DECIMALS_MAX + 1U)
+
 struct hinted {
     uint8_t value[16]; /* as the column holds it */
     uint32_t spelling; /* on the way in, the one to keep if it suits */

@@ -11,7 +11,8 @@
  * change. So a list whose elements are alike takes one change at most, whatever its length.
  *
  * A field's spelling is 0 at first. For a struct, a float or a double, 0 means the record's habit
- * or dialect, and n + 1 means habit or dialect n. Other types' spellings are in hinted.c.
+ * or dialect, and n + 1 means habit or dialect n. Other types' spellings are in hinted.c and
+ * whole.h.
  *
  * A shape lists an object's members:
  *

@@ -39,6 +39,7 @@ struct form {
     enum zone zone;
     bool west;
     unsigned minutes;
+    unsigned nanos; /* past the microsecond; part of the value, and not of the spelling */
 };
 
 /* Failure sticks. */
@@ -111,7 +112,8 @@ static int64_t read_time(struct cursor *c, struct form *form)
         for (; form->fraction < FRACTION_DIGITS_MAX && at_digit(c); form->fraction++)
             nanos = nanos * 10 + (*c->at++ & 15U);
         nanos *= REAL_TENS[FRACTION_DIGITS_MAX - form->fraction];
-        c->failed |= form->fraction == 0 || nanos % 1000 != 0;
+        c->failed |= form->fraction == 0;
+        form->nanos = (unsigned)(nanos % 1000);
     }
     return seconds * MICROS_PER_SECOND + (int64_t)(nanos / 1000);
 }
@@ -160,7 +162,10 @@ bool temporal_read(enum type type, struct slice text, int64_t *value, uint32_t *
         *value = type == TYPE_TIME ? read_time(&c, &form) : read_timestamp(&c, &form);
     *spelling = form.fraction | form.separator << 4 | form.zone << 6 | (unsigned)form.west << 9 |
                 form.minutes << 10;
-    return !c.failed && c.at == c.end;
+    __int128 nanos = (__int128)*value * 1000 + form.nanos;
+    if (type_is_nanos(type))
+        *value = (int64_t)nanos;
+    return !c.failed && c.at == c.end && (type_is_nanos(type) ? *value == nanos : form.nanos == 0);
 }
 
 bool temporal_in_range(int64_t milliseconds)
@@ -197,8 +202,9 @@ static uint8_t *put_date(uint8_t *to, int64_t days)
     return put_after(to, '-', in_year - (153 * months + 2) / 5 + 1);
 }
 
-static uint8_t *put_time(uint8_t *to, int64_t micros, unsigned fraction)
+static uint8_t *put_time(uint8_t *to, int64_t micros, const struct form *form)
 {
+    unsigned fraction = form->fraction;
     if (micros < 0 || micros >= MICROS_PER_DAY || fraction > NO_SECONDS)
         return NULL;
     unsigned seconds = (unsigned)(micros / MICROS_PER_SECOND);
@@ -211,7 +217,7 @@ static uint8_t *put_time(uint8_t *to, int64_t micros, unsigned fraction)
     unsigned rest = (unsigned)(micros % MICROS_PER_SECOND);
     uint8_t *nanos =
         put_pair(put_pair(put_after(to, '.', rest / 10000), rest / 100 % 100), rest % 100);
-    memset(nanos, '0', 3);
+    put_after(nanos, (char)('0' + form->nanos / 100), form->nanos % 100);
     return to + 1 + fraction;
 }
 
@@ -230,11 +236,15 @@ static uint8_t *put_zone(uint8_t *to, const struct form *form)
 uint8_t *temporal_put(uint8_t *to, enum type type, int64_t value, uint32_t spelling)
 {
     struct form form = {spelling & 15, spelling >> 4 & 3, spelling >> 6 & 7, spelling >> 9 & 1,
-                        spelling >> 10};
+                        spelling >> 10, 0};
+    if (type_is_nanos(type)) {
+        form.nanos = (unsigned)((value % 1000 + 1000) % 1000);
+        value = value / 1000 - (value % 1000 < 0);
+    }
     if (type == TYPE_DATE)
         return put_date(to, value);
     if (type == TYPE_TIME)
-        return put_time(to, value, form.fraction);
+        return put_time(to, value, &form);
     int64_t since_min;
     if (form.minutes >= MINUTES_PER_DAY || form.zone > ZONE_COLON ||
         __builtin_add_overflow(value, offset_of(&form) - DAY_MIN * MICROS_PER_DAY, &since_min) ||
@@ -244,6 +254,6 @@ uint8_t *temporal_put(uint8_t *to, enum type type, int64_t value, uint32_t spell
     if (to == NULL || form.fraction == NO_TIME)
         return to;
     *to = (uint8_t)SEPARATORS[form.separator];
-    to = put_time(to + 1, since_min % MICROS_PER_DAY, form.fraction);
+    to = put_time(to + 1, since_min % MICROS_PER_DAY, &form);
     return to ? put_zone(to, &form) : NULL;
 }

@@ -5,7 +5,13 @@
 
 #define TEMPORAL_BYTES_MAX 40
 
-/* Reads all of `text` as days for a date, and else as microseconds, in UTC if it has a zone. Fails
+/* Parts of a spelling: six or nine decimals, and a "Z" or "+00:00". */
+#define TEMPORAL_MICROS 6U
+#define TEMPORAL_NANOS 9U
+#define TEMPORAL_UTC (1U << 6)
+#define TEMPORAL_NO_OFFSET (5U << 6)
+
+/* Reads all of `text` as the type's days, microseconds or nanoseconds, in UTC if it has a zone. Fails
  * for what would lose precision. `*spelling`, which layouts store, is below 2^24. */
 MUST_USE bool temporal_read(enum type type, struct slice text, int64_t *value, uint32_t *spelling);
 

@@ -202,6 +202,12 @@ bool parquet_range_is_portable(enum type type, const struct parquet_range *range
     return range->found && !(type == TYPE_FIXED && range->lower.shortened);
 }
 
+bool parquet_box_is_bound(enum type type, const struct wkb_box *box)
+{
+    return box->found && !box->unknown &&
+           (type == TYPE_GEOMETRY || (!box->has_edges && wkb_box_is_on_earth(box)));
+}
+
 static struct slice put_bound(struct parquet_storage storage, const struct parquet_bound *bound,
                               uint8_t *to)
 {

@@ -1,6 +1,7 @@
 /* The least and greatest values of a page, a chunk or a file. */
 #pragma once
 
+#include "format/geometry/wkb.h"
 #include "format/parquet/values.h"
 #include "format/parquet/writer.h"
 
@@ -40,6 +41,9 @@ int parquet_bound_compare(const struct parquet_bound *a, const struct parquet_bo
 
 /* Whether every reader takes these bounds to mean the same. */
 bool parquet_range_is_portable(enum type type, const struct parquet_range *range);
+
+/* Whether the box is sure to cover the shapes that it was measured from. */
+bool parquet_box_is_bound(enum type type, const struct wkb_box *box);
 
 /* A bound as Parquet's statistics and as Iceberg's manifests hold it, written to `to`. */
 struct slice parquet_bound_plain(struct parquet_storage storage, const struct parquet_range *range,

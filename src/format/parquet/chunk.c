@@ -155,6 +155,19 @@ static void put_page_counts(const struct parquet_chunk *chunk, struct thrift_wri
         put_page_count(writer, PARQUET_DATA_PAGE, encoding, chunk->page_counts[encoding]);
 }
 
+static void put_box(const struct wkb_box *box, struct thrift_writer *writer)
+{
+    const double ends[] = {box->lower[0], box->upper[0], box->lower[1], box->upper[1]};
+    thrift_begin(writer, 17);
+    thrift_begin(writer, 1);
+    for (unsigned i = 0; i < ARRAY_COUNT(ends); i++) {
+        thrift_put_field(writer, i + 1, THRIFT_DOUBLE);
+        buf_put(writer->out, &ends[i], sizeof ends[i]);
+    }
+    thrift_end(writer);
+    thrift_end(writer);
+}
+
 void parquet_chunk_put_metadata(const struct parquet_chunk *chunk,
                                 const struct parquet_encoder *encoder, struct slice path,
                                 size_t depth, struct buf *out)
@@ -173,6 +186,8 @@ void parquet_chunk_put_metadata(const struct parquet_chunk *chunk,
         thrift_put_i64(&writer, 11, chunk->offset);
     put_statistics(chunk, encoder, &writer);
     put_page_counts(chunk, &writer);
+    if (parquet_box_is_bound(encoder->field->type, &chunk->box))
+        put_box(&chunk->box, &writer);
     thrift_end(&writer);
 }
 

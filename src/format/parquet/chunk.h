@@ -27,6 +27,7 @@ struct parquet_chunk {
     struct parquet_range last_range; /* of the last page that had one */
     bool rises;                      /* from one page to the next, somewhere */
     bool falls;
+    struct wkb_box box; /* of shapes; the writer measures it */
 
     /* Where parquet_chunk_flush() put it. */
     int64_t offset;

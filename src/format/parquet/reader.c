@@ -2,6 +2,7 @@
 
 #include "format/parquet/bits.h"
 #include "format/parquet/cursor.h"
+#include "format/parquet/variant.h"
 
 #include <inttypes.h>
 
@@ -177,10 +178,30 @@ static bool read_children(struct job *job, const struct parquet_node *node, stru
     return true;
 }
 
+static bool read_variant(struct job *job, const struct parquet_node *node, struct column *column)
+{
+    struct column parts[PARQUET_PART_COUNT];
+    bool ok = true;
+    for (size_t part = 0; part < PARQUET_PART_COUNT; part++) {
+        size_t leaf = node->first_leaf + (part ^ node->metadata_leaf);
+        column_init(&parts[part], &PARQUET_PARTS[part]);
+        job->path[job->depth++] =
+            (struct parquet_target){job->reader->tree.leaves.items[leaf], &parts[part]};
+        ok = ok && read_leaf(job, leaf);
+        job->built = --job->depth;
+    }
+    ok = ok && (parquet_variant_join(parts, column, job->err) || parquet_node_blame(node, job->err));
+    for (size_t part = 0; part < PARQUET_PART_COUNT; part++)
+        column_free(&parts[part]);
+    return ok;
+}
+
 static bool read_field(struct job *job, const struct parquet_node *node, struct column *column)
 {
     if (!check_type(node, column->field, job->err))
         return false;
+    if (node->field->type == TYPE_VARIANT)
+        return read_variant(job, node, column);
     job->path[job->depth++] = (struct parquet_target){node, column};
     bool ok = type_is_nested(node->field->type) ? read_children(job, node, column)
                                                 : read_leaf(job, node->first_leaf);

@@ -33,7 +33,7 @@ struct slice parquet_reader_property(const struct parquet_reader *reader, const 
 
 /* A required struct with id 0, which the reader owns. Where the file has no field ids, they count
  * from 1, parents before children. Types that Iceberg lacks become the nearest that holds every
- * value, but that nanoseconds are rounded down to microseconds. */
+ * value, but that a time of day or an INT96 is rounded down to microseconds. */
 const struct field *parquet_reader_schema(const struct parquet_reader *reader);
 
 /* Appends rows of the top-level field that has the id of `column->field` to a finished column,

@@ -2,6 +2,8 @@
 
 #include "format/parquet/format.h"
 #include "format/parquet/limits.h"
+#include "format/parquet/variant.h"
+#include "format/variant/variant.h"
 
 /* Older readers know only converted types. Like Java, we give timestamps theirs with or without a
  * zone. */
@@ -16,6 +18,11 @@ static const struct {
     [TYPE_TIMESTAMPTZ] = {CONVERTED_TIMESTAMP_MICROS, LOGICAL_TIMESTAMP},
     [TYPE_STRING] = {CONVERTED_UTF8, LOGICAL_STRING},
     [TYPE_UUID] = {CONVERTED_NONE, LOGICAL_UUID},
+    [TYPE_TIMESTAMP_NS] = {CONVERTED_NONE, LOGICAL_TIMESTAMP},
+    [TYPE_TIMESTAMPTZ_NS] = {CONVERTED_NONE, LOGICAL_TIMESTAMP},
+    [TYPE_VARIANT] = {CONVERTED_NONE, LOGICAL_VARIANT},
+    [TYPE_GEOMETRY] = {CONVERTED_NONE, LOGICAL_GEOMETRY},
+    [TYPE_GEOGRAPHY] = {CONVERTED_NONE, LOGICAL_GEOGRAPHY},
     [TYPE_LIST] = {CONVERTED_LIST, LOGICAL_LIST},
     [TYPE_MAP] = {CONVERTED_MAP, LOGICAL_MAP},
 };
@@ -28,6 +35,8 @@ const char *parquet_repeated_name(enum type type)
 static size_t count_elements(const struct field *field)
 {
     size_t count = parquet_repeated_name(field->type) ? 2 : 1;
+    if (field->type == TYPE_VARIANT)
+        count += PARQUET_PART_COUNT;
     for (size_t i = 0; i < field->child_count; i++)
         count += count_elements(field->children[i]);
     return count;
@@ -42,11 +51,14 @@ static void put_logical_type(struct thrift_writer *writer, const struct field *f
         thrift_put_i32(writer, 1, field->scale);
         thrift_put_i32(writer, 2, field->precision);
     } else if (logical == LOGICAL_TIME || logical == LOGICAL_TIMESTAMP) {
-        thrift_put_boolean(writer, 1, field->type == TYPE_TIMESTAMPTZ);
+        thrift_put_boolean(writer, 1, field->type == TYPE_TIMESTAMPTZ || field->type == TYPE_TIMESTAMPTZ_NS);
         thrift_begin(writer, 2);
-        thrift_begin(writer, PARQUET_MICROS);
+        thrift_begin(writer, type_is_nanos(field->type) ? PARQUET_NANOS : PARQUET_MICROS);
         thrift_end(writer);
         thrift_end(writer);
+    } else if (logical == LOGICAL_VARIANT) {
+        thrift_put_field(writer, 1, THRIFT_I8);
+        buf_put_byte(writer->out, VARIANT_VERSION);
     }
     thrift_end(writer);
     thrift_end(writer);
@@ -56,8 +68,9 @@ static void put_element(struct thrift_writer *writer, const struct field *field)
 {
     enum parquet_logical logical = ANNOTATIONS[field->type].logical;
     enum parquet_converted converted = ANNOTATIONS[field->type].converted;
+    bool is_variant = field->type == TYPE_VARIANT;
     thrift_begin_item(writer);
-    if (!type_is_nested(field->type)) {
+    if (!type_is_nested(field->type) && !is_variant) {
         struct parquet_storage storage = parquet_storage_of(field);
         thrift_put_i32(writer, 1, storage.physical);
         if (storage.physical == PARQUET_FIXED_ARRAY)
@@ -67,16 +80,21 @@ static void put_element(struct thrift_writer *writer, const struct field *field)
     thrift_put_bytes(writer, 4, slice_of_text(field->stored_name));
     if (type_is_nested(field->type))
         thrift_put_i32(writer, 5, field->type == TYPE_STRUCT ? (int64_t)field->child_count : 1);
+    if (is_variant)
+        thrift_put_i32(writer, 5, PARQUET_PART_COUNT);
     if (logical != LOGICAL_NONE && converted != CONVERTED_NONE)
         thrift_put_i32(writer, 6, converted);
     if (field->type == TYPE_DECIMAL) {
         thrift_put_i32(writer, 7, field->scale);
         thrift_put_i32(writer, 8, field->precision);
     }
-    thrift_put_i32(writer, 9, field->id);
+    if (field != &PARQUET_PARTS[PARQUET_METADATA] && field != &PARQUET_PARTS[PARQUET_VALUE])
+        thrift_put_i32(writer, 9, field->id);
     if (logical != LOGICAL_NONE)
         put_logical_type(writer, field, logical);
     thrift_end(writer);
+    for (size_t part = 0; is_variant && part < PARQUET_PART_COUNT; part++)
+        put_element(writer, &PARQUET_PARTS[part]);
 }
 
 /* Writes all below `parent`, after a group with this name unless it is NULL. */

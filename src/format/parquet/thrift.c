@@ -1,13 +1,16 @@
 #include "format/parquet/thrift.h"
 
 #define LONG_LIST 15
+#define STEP_MAX 15 /* from one field's id to the next, in the short form */
 
 void thrift_put_field(struct thrift_writer *writer, unsigned id, enum thrift_type type)
 {
     unsigned step = id - writer->last_ids[writer->depth];
-    ASSERT(step >= 1 && step <= 15);
+    ASSERT(id > writer->last_ids[writer->depth] && id <= UINT8_MAX);
     writer->last_ids[writer->depth] = (uint8_t)id;
-    buf_put_byte(writer->out, (uint8_t)(step << 4 | type));
+    buf_put_byte(writer->out, (uint8_t)((step <= STEP_MAX ? step << 4 : 0) | type));
+    if (step > STEP_MAX)
+        buf_put_zigzag(writer->out, id);
 }
 
 void thrift_put_boolean(struct thrift_writer *writer, unsigned id, bool value)

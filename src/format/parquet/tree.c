@@ -7,6 +7,7 @@
 #include "format/parquet/tree.h"
 
 #include "base/utf8.h"
+#include "format/parquet/variant.h"
 
 struct builder {
     struct parquet_tree *tree;
@@ -109,6 +110,32 @@ static bool fill_container(struct builder *builder, struct parquet_node *node,
                      depth + 1);
 }
 
+/* Its leaves are in no field's children, and have no ids. */
+static bool fill_variant(struct builder *builder, struct parquet_node *node,
+                         const struct parquet_element *element, size_t depth)
+{
+    bool plain = element->child_count == PARQUET_PART_COUNT && builder->end - builder->next >= 2;
+    node->metadata_leaf = plain && slice_equal(builder->next->name, SLICE_LITERAL("value"));
+    for (size_t i = 0; plain && i < PARQUET_PART_COUNT; i++) {
+        const struct parquet_element *stored = take_element(builder, depth + 1);
+        if (stored == NULL)
+            return false;
+        const struct field *part = &PARQUET_PARTS[i ^ node->metadata_leaf];
+        plain = stored->child_count <= 0 && stored->physical == PARQUET_BYTE_ARRAY &&
+                (uint64_t)stored->repetition <= PARQUET_OPTIONAL &&
+                slice_equal(stored->name, slice_of_text(part->stored_name));
+        struct parquet_node *leaf = arena_alloc(&builder->tree->arena, 1, sizeof *leaf);
+        *leaf = *node; /* so a fault is laid at the variant's name */
+        leaf->definition = (uint8_t)(node->definition + stored->repetition);
+        leaf->first_leaf += i;
+        leaf->type = (struct parquet_leaf_type){parquet_storage_of(part), CONVERT_NOTHING};
+        VEC_PUSH(&builder->tree->leaves, leaf);
+    }
+    if (!plain)
+        error_set(builder->err, ERROR_UNSUPPORTED, "shredded variants are not supported");
+    return plain || parquet_node_blame(node, builder->err);
+}
+
 static bool fill_node(struct builder *builder, struct parquet_node *node,
                       const struct parquet_element *element, size_t depth)
 {
@@ -119,6 +146,8 @@ static bool fill_node(struct builder *builder, struct parquet_node *node,
     }
     if (!parquet_group_type_of(element, &node->field->type, builder->err))
         return parquet_node_blame(node, builder->err);
+    if (node->field->type == TYPE_VARIANT)
+        return fill_variant(builder, node, element, depth);
     return node->field->type == TYPE_STRUCT
                ? add_members(builder, node, element->child_count, depth)
                : fill_container(builder, node, element, depth);

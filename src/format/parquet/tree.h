@@ -12,6 +12,7 @@ struct parquet_node {
     uint8_t repetition; /* unless it repeats at a deeper level than this */
     size_t first_leaf;
     struct parquet_leaf_type type; /* of a leaf */
+    size_t metadata_leaf;          /* of a variant: 0 or 1, from its first */
 };
 
 struct parquet_tree {

@@ -73,7 +73,9 @@ static const struct mapping {
     {LOGICAL_TIME, PARQUET_INT64, PARQUET_NANOS, TYPE_TIME, CONVERT_NANOS},
     {LOGICAL_TIMESTAMP, PARQUET_INT64, PARQUET_MILLIS, TYPE_TIMESTAMP, CONVERT_MILLIS},
     {LOGICAL_TIMESTAMP, PARQUET_INT64, PARQUET_MICROS, TYPE_TIMESTAMP, CONVERT_NOTHING},
-    {LOGICAL_TIMESTAMP, PARQUET_INT64, PARQUET_NANOS, TYPE_TIMESTAMP, CONVERT_NANOS},
+    {LOGICAL_TIMESTAMP, PARQUET_INT64, PARQUET_NANOS, TYPE_TIMESTAMP_NS, CONVERT_NOTHING},
+    {LOGICAL_GEOMETRY, PARQUET_BYTE_ARRAY, .type = TYPE_GEOMETRY},
+    {LOGICAL_GEOGRAPHY, PARQUET_BYTE_ARRAY, .type = TYPE_GEOGRAPHY},
 };
 
 static const char *const LOGICAL_NAMES[] = {
@@ -120,6 +122,7 @@ bool parquet_group_type_of(const struct parquet_element *element, enum type *out
     struct parquet_element group = with_logical_type(*element);
     *out = group.logical == LOGICAL_LIST  ? TYPE_LIST
            : group.logical == LOGICAL_MAP ? TYPE_MAP
+ : group.logical == LOGICAL_VARIANT ? TYPE_VARIANT
                                           : TYPE_STRUCT;
     return *out != TYPE_STRUCT || group.logical == LOGICAL_NONE ||
            refuse_type(&group, "a group", err);
@@ -130,6 +133,8 @@ static bool set_parameters(const struct parquet_element *element, struct field *
 {
     if (field->type == TYPE_TIMESTAMP && element->is_utc)
         field->type = TYPE_TIMESTAMPTZ;
+    if (field->type == TYPE_TIMESTAMP_NS && element->is_utc)
+        field->type = TYPE_TIMESTAMPTZ_NS;
     if (field->type == TYPE_FIXED)
         field->length = (uint32_t)element->length;
     if (field->type == TYPE_UUID && element->length != 16)

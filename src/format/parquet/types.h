@@ -19,7 +19,7 @@ struct parquet_leaf_type {
     enum parquet_conversion conversion;
 };
 
-/* A struct, list or map. */
+/* A struct, list, map or variant. */
 MUST_USE bool parquet_group_type_of(const struct parquet_element *element, enum type *out,
                                     struct error *err);
 

@@ -4,13 +4,16 @@
 #include "base/random.h"
 #include "format/parquet/chunk.h"
 #include "format/parquet/schema_writer.h"
+#include "format/parquet/variant.h"
 
 struct leaf {
     struct parquet_encoder encoder;
     struct parquet_habit habit;
     struct parquet_chunk chunk;
     struct parquet_range range; /* of the flushed chunks */
+    struct wkb_box box;
     struct slice path;          /* as items of a Thrift list */
+    struct column_stats *stats; /* the two leaves of a variant share theirs */
     size_t depth;
     bool repeated;
 };
@@ -34,8 +37,9 @@ struct parquet_writer {
     size_t row_group_bytes;
     struct arena arena;
     struct leaf *leaves;
-    struct column_stats *stats;
     size_t leaf_count;
+    struct column_stats *stats;
+    size_t stats_count;
 
     struct parquet_shredder shredder;
     struct parquet_scratch scratch;
@@ -83,25 +87,61 @@ static void add_leaves(struct parquet_writer *writer, const struct parquet_optio
            type_is_nested(field->type) == (field->child_count > 0));
     for (size_t i = 0; i < field->child_count; i++)
         add_leaves(writer, options, field->children[i], leaf, path);
-    if (field->child_count == 0) {
+    if (field->child_count == 0 && leaf.stats == NULL) {
+        leaf.stats = &writer->stats[writer->stats_count++];
+        leaf.stats->field_id = field->id;
+    }
+    if (field->type == TYPE_VARIANT) {
+        leaf.encoder.bounded = false;
+        for (size_t part = 0; part < PARQUET_PART_COUNT; part++)
+            add_leaves(writer, options, &PARQUET_PARTS[part], leaf, path);
+    } else if (field->child_count == 0) {
         leaf.encoder.field = field;
         leaf.encoder.storage = parquet_storage_of(field);
+        leaf.encoder.bounded &= !type_is_shape(field->type); /* their bytes have no order */
         leaf.path = arena_copy(&writer->arena, buf_slice(path));
-        writer->stats[writer->leaf_count].field_id = field->id;
         writer->leaves[writer->leaf_count++] = leaf;
     }
     path->size = path_size;
 }
 
-static void write_page(struct parquet_shredder *shredder, const struct parquet_levels *levels,
+static size_t count_variants(const struct field *field)
+{
+    size_t count = field->type == TYPE_VARIANT;
+    for (size_t i = 0; i < field->child_count; i++)
+        count += count_variants(field->children[i]);
+    return count;
+}
+
+static void write_page(struct parquet_writer *writer, const struct parquet_levels *levels,
                        const struct column *column)
 {
-    struct parquet_writer *writer = CONTAINER_OF(shredder, struct parquet_writer, shredder);
     struct leaf *leaf = &writer->leaves[writer->next_leaf++];
+    bool has_shapes = type_is_shape(leaf->encoder.field->type) && levels->present > 0;
+    for (size_t slot = 0; has_shapes && slot < levels->slots; slot++) {
+        if (column_is_valid(column, slot))
+            wkb_measure(column_slice(column, slot), &leaf->chunk.box);
+    }
     struct parquet_body body = parquet_encode(&leaf->encoder, &writer->scratch, levels, column);
     struct slice frame = parquet_compress(&writer->compressor, &leaf->habit, body.bytes);
     parquet_chunk_add_page(&leaf->chunk, &leaf->encoder, levels, writer->page_rows, &body, frame);
     writer->pending_bytes += leaf->chunk.pages.size + leaf->encoder.dictionary.plain.size;
+}
+
+static void write_column(struct parquet_shredder *shredder, const struct parquet_levels *levels,
+                         const struct column *column)
+{
+    struct parquet_writer *writer = CONTAINER_OF(shredder, struct parquet_writer, shredder);
+    if (writer->leaves[writer->next_leaf].encoder.field != &PARQUET_PARTS[PARQUET_METADATA]) {
+        write_page(writer, levels, column);
+        return;
+    }
+    for (enum parquet_part part = 0; part < PARQUET_PART_COUNT; part++) {
+        struct column split;
+        parquet_variant_split(column, levels->present > 0 ? levels->slots : 0, part, &split);
+        write_page(writer, levels, &split);
+        column_free(&split);
+    }
 }
 
 static void emit(struct parquet_writer *writer, struct slice bytes)
@@ -121,11 +161,11 @@ struct parquet_writer *parquet_writer_open(const struct field *root,
     writer->out = out;
     writer->row_group_bytes =
         options->row_group_bytes > 0 ? options->row_group_bytes : PARQUET_ROW_GROUP_BYTES;
-    writer->shredder.leaf = write_page;
+    writer->shredder.leaf = write_column;
     random_secure(&writer->scratch.seed, sizeof writer->scratch.seed);
 
     size_t leaf_count = field_leaf_count(root);
-    writer->leaves = arena_alloc(&writer->arena, leaf_count, sizeof *writer->leaves);
+    writer->leaves = arena_alloc(&writer->arena, leaf_count + count_variants(root), sizeof *writer->leaves);
     writer->stats = arena_alloc(&writer->arena, leaf_count, sizeof *writer->stats);
     struct buf path = {0};
     for (size_t i = 0; i < root->child_count; i++)
@@ -165,9 +205,12 @@ static void end_row_group(struct parquet_writer *writer)
         writer->file_bytes += stored_bytes;
         group.stored_bytes += stored_bytes;
         group.plain_bytes += chunk->plain_bytes;
-        writer->stats[i].stored_bytes += stored_bytes;
-        writer->stats[i].value_count += chunk->value_count;
-        writer->stats[i].null_count += chunk->null_count;
+        leaf->stats->stored_bytes += stored_bytes;
+        if (leaf->encoder.field != &PARQUET_PARTS[PARQUET_VALUE]) {
+            leaf->stats->value_count += chunk->value_count;
+            leaf->stats->null_count += chunk->null_count;
+        }
+        wkb_box_merge(&leaf->box, &chunk->box);
         parquet_range_merge(&leaf->range, &chunk->range);
         parquet_chunk_free(chunk);
         parquet_encoder_reset(&leaf->encoder);
@@ -308,12 +351,17 @@ static void emit_footer(struct parquet_writer *writer, const struct parquet_prop
     writer->file_bytes += (int64_t)(out->size - start);
 }
 
-static void finish_stats(struct arena *arena, const struct leaf *leaf, struct column_stats *stats)
+static void finish_stats(struct arena *arena, const struct leaf *leaf)
 {
+    struct column_stats *stats = leaf->stats;
     const struct field *field = leaf->encoder.field;
     const struct parquet_range *range = &leaf->range;
     bool floating = field->type == TYPE_FLOAT || field->type == TYPE_DOUBLE;
     stats->nan_count = floating ? (int64_t)range->nan_count : -1;
+    if (!leaf->repeated && parquet_box_is_bound(field->type, &leaf->box)) {
+        stats->lower = arena_copy(arena, slice_of(leaf->box.lower, sizeof leaf->box.lower));
+        stats->upper = arena_copy(arena, slice_of(leaf->box.upper, sizeof leaf->box.upper));
+    }
     if (leaf->repeated || !leaf->encoder.bounded || !parquet_range_is_portable(field->type, range))
         return;
     uint8_t bytes[PARQUET_BOUND_BYTES_MAX];
@@ -332,11 +380,11 @@ struct parquet_summary parquet_writer_finish(struct parquet_writer *writer,
     emit(writer, buf_slice(&writer->offset_indexes));
     emit_footer(writer, properties, property_count);
     for (size_t i = 0; i < writer->leaf_count; i++)
-        finish_stats(&writer->arena, &writer->leaves[i], &writer->stats[i]);
+        finish_stats(&writer->arena, &writer->leaves[i]);
     return (struct parquet_summary){.file_bytes = writer->file_bytes,
                                     .row_count = writer->row_count,
                                     .columns = writer->stats,
-                                    .column_count = writer->leaf_count,
+                                    .column_count = writer->stats_count,
                                     .row_group_offsets = writer->group_offsets.items,
                                     .row_group_count = writer->group_offsets.count};
 }

@@ -1,6 +1,7 @@
 #include "support/columns.h"
 
 #include "base/utf8.h"
+#include "format/variant/builder.h"
 
 #include <stdio.h>
 
@@ -76,6 +77,17 @@ static void put_bytes(struct column *column, uint64_t key)
     }
 }
 
+static void put_variant(struct column *column, uint64_t key)
+{
+    struct variant_builder builder = {0};
+    size_t object = variant_add_container(&builder, VARIANT_BASIC_OBJECT);
+    variant_add_key(&builder, slice_of("abcdefgh", key % 9));
+    variant_add_integer(&builder, (int64_t)key);
+    variant_end_container(&builder, object);
+    variant_finish(&builder, &column->values);
+    variant_builder_free(&builder);
+}
+
 static void append_value(struct column *column, uint64_t key)
 {
     enum type type = column->field->type;
@@ -87,7 +99,7 @@ static void append_value(struct column *column, uint64_t key)
             limit *= 10;
         column_append_fixed(column, &(__int128){(__int128)(int64_t)key * (key >> 1) % limit});
     } else if (type_is_bytes(type)) {
-        put_bytes(column, key);
+        (type == TYPE_VARIANT ? put_variant : put_bytes)(column, key);
         column_end_bytes(column);
     } else if (type == TYPE_UUID || type == TYPE_FIXED) {
         put_bytes(column, key);

@@ -1,0 +1,9 @@
+/* A field's default in the JSON form that the specification gives single values. */
+#pragma once
+
+#include "column/schema.h"
+
+#include <jansson.h>
+
+/* For a default that field_takes_default() allowed. */
+json_t *iceberg_default_json(const struct field *field);
