@@ -25,6 +25,8 @@ static bool widens(enum type from, enum type to)
 
 enum fit matching_fit(const struct outline *node, const struct field *field)
 {
+    if (type_needs_v3(field->type))
+        return field->type == outline_v3_type(node) ? FIT_AS_IT_IS : FIT_NONE;
     if (node->type != field->type)
         return widens(node->type, field->type)   ? FIT_AS_IT_IS
                : widens(field->type, node->type) ? FIT_ONCE_WIDENED

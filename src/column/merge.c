@@ -59,11 +59,47 @@ static void copy_type(struct field *field, const struct outline *node)
     field->length = node->length;
 }
 
+static enum type new_type(const struct merging *merging, const struct outline *node)
+{
+    return merging->merge->is_v3 ? outline_v3_type(node) : node->type;
+}
+
+/* A decimal's default is the same at any precision. */
+static void widen(struct field *field, const struct outline *node)
+{
+    float single;
+    if (field->default_value && field->type == TYPE_INT) {
+        int64_t wide = (int32_t)load_le32(field->default_value);
+        field_set_default(field, slice_of(&wide, sizeof wide));
+    } else if (field->default_value && field->type == TYPE_FLOAT) {
+        double wide = *(float *)memcpy(&single, field->default_value, sizeof single);
+        field_set_default(field, slice_of(&wide, sizeof wide));
+    }
+    copy_type(field, node);
+}
+
+/* Only rows of an earlier writer, in a struct that was there, can predate a field. */
+static struct field *add_field(struct merging *merging, const struct outline *outline,
+                               struct field *parent, const struct outline *node)
+{
+    const struct merge *merge = merging->merge;
+    struct slice name = node->name ? slice_of_text(node->name) : SLICE_NULL;
+    struct field *field = naming_add_field(merging->naming, parent, name, node->type);
+    copy_type(field, node);
+    field->type = new_type(merging, node);
+    field->declared = !type_is_nested(field->type);
+    if (merge->is_v3 && merge->previous.outline && merging->matching.matches[outline->number].field &&
+        parent->type == TYPE_STRUCT && field_takes_default(field, node->default_value))
+        field_set_default(field, node->default_value);
+    return field;
+}
+
 static bool refuse_type(struct merging *merging, const struct place *place,
                         const struct field *field)
 {
     struct field wanted = {0};
     copy_type(&wanted, place->node);
+    wanted.type = new_type(merging, place->node);
     char types[2][FIELD_TYPE_TEXT_BYTES];
     field_format_type(&wanted, types[0]);
     field_format_type(field, types[1]);
@@ -119,7 +155,7 @@ static bool adapt_field(struct merging *merging, const struct place *place, stru
     if (fit == FIT_ONCE_WIDENED) {
         if (!permit(merging, place, EVOLUTION_WIDEN, "widened"))
             return false;
-        copy_type(field, place->node);
+        widen(field, place->node);
     }
     if (field->successor && !field->successor->declared) {
         field_free(field->successor);
@@ -172,12 +208,8 @@ static void grow_below(struct merging *merging, const struct outline *outline, s
     }
     for (const struct outline *node = outline->first_child; node; node = node->next) {
         struct field *field = field_of(merging, node);
-        if (field == NULL) {
-            struct slice name = node->name ? slice_of_text(node->name) : SLICE_NULL;
-            field = naming_add_field(merging->naming, parent, name, node->type);
-            copy_type(field, node);
-            field->declared = !type_is_nested(field->type);
-        }
+        if (field == NULL)
+            field = add_field(merging, outline, parent, node);
         for (size_t i = 0; i < node->alias_count; i++)
             learn_alias(merging, field, node->aliases[i]);
         grow_below(merging, node, field);

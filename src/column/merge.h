@@ -36,6 +36,7 @@ struct merge {
     aliases *known;
     struct field *root; /* the schema's, or the struct of decoded keys */
     unsigned allowed;   /* of `enum evolution` */
+    bool is_v3; /* new fields get the types of their meanings, and later ones their defaults */
 
     /* The newest writer names the columns, and is compared with the one before, if there was one.
      */

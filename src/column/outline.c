@@ -24,3 +24,15 @@ struct outline *outline_add(struct arena *arena, struct outline *parent, const c
     parent->last_child = child;
     return child;
 }
+
+enum type outline_v3_type(const struct outline *node)
+{
+    static const enum type types[] = {
+        [MEANING_JSON] = TYPE_VARIANT,
+        [MEANING_TIMESTAMP_NS] = TYPE_TIMESTAMP_NS,
+        [MEANING_TIMESTAMPTZ_NS] = TYPE_TIMESTAMPTZ_NS,
+        [MEANING_GEOMETRY] = TYPE_GEOMETRY,
+        [MEANING_GEOGRAPHY] = TYPE_GEOGRAPHY,
+    };
+    return node->meaning == MEANING_PLAIN ? node->type : types[node->meaning];
+}

@@ -54,6 +54,9 @@ struct outline *outline_new(struct arena *arena);
 struct outline *outline_add(struct arena *arena, struct outline *parent, const char *name,
                             enum type type);
 
+/* The type that Iceberg v3 has for the node. */
+enum type outline_v3_type(const struct outline *node);
+
 /* Whether a nested child of `parent` is within the limits. */
 static inline bool outline_has_room(const struct outline *parent)
 {

@@ -58,7 +58,7 @@ static const struct setting_definition DEFINITIONS[] = {
     [SETTING_TABLE_COLUMNS] = {"tarn.table.columns", SETTING_IS_TEXT, "",
                                "Type hints for JSON fields", .check = hints_check},
     [SETTING_ICEBERG_VERSION] = {"tarn.table.iceberg.version", SETTING_IS_TEXT, "2",
-                                 "The table's format version", .words = "2"},
+                                 "The table's format version, which can only rise", .words = "2, 3"},
     [SETTING_COMMIT_MS] = {"tarn.table.commit.ms", SETTING_IS_LONG, "60000",
                            "The age at which records are tiered", .min = 1, .max = TEN_YEARS_MS},
     [SETTING_SNAPSHOT_MS] = {"tarn.table.snapshot.ms", SETTING_IS_LONG, "21600000",

@@ -1,6 +1,7 @@
 #include "policy/settings.h"
 
 #include "base/text.h"
+#include "column/hints.h"
 #include "policy/value.h"
 
 #include <jansson.h>
@@ -74,6 +75,25 @@ bool settings_set(struct settings *settings, struct setting change, struct error
     return ok;
 }
 
+bool settings_want_v3(const struct settings *settings)
+{
+    return strcmp(settings_text(settings, SETTING_ICEBERG_VERSION), "3") == 0;
+}
+
+static bool check_format_version(const struct settings *settings, bool was_v3, struct error *err)
+{
+    if (settings_want_v3(settings))
+        return true;
+    if (was_v3)
+        return FAIL(err, ERROR_INVALID_SETTING,
+                    "setting %s: an Iceberg v3 table cannot go back to version 2",
+                    setting_key(SETTING_ICEBERG_VERSION));
+    if (hints_check_v2(settings_text(settings, SETTING_TABLE_COLUMNS), err))
+        return true;
+    error_wrap(err, "setting %s", setting_key(SETTING_TABLE_COLUMNS));
+    return false;
+}
+
 static bool check_agreement(const struct settings *settings, struct error *err)
 {
     return settings_number(settings, SETTING_COMPACTION_LAG_MS_MIN) <=
@@ -86,10 +106,11 @@ static bool check_agreement(const struct settings *settings, struct error *err)
 bool settings_set_all(struct settings *settings, const struct setting *changes, size_t count,
                       struct error *err)
 {
+    bool was_v3 = settings_want_v3(settings);
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++)
         ok = settings_set(settings, changes[i], err);
-    return ok && check_agreement(settings, err);
+    return ok && check_agreement(settings, err) && check_format_version(settings, was_v3, err);
 }
 
 void settings_copy(struct settings *to, const struct settings *from)

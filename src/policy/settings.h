@@ -92,11 +92,13 @@ const char *settings_text(const struct settings *settings, enum setting_id id);
 int64_t settings_number(const struct settings *settings, enum setting_id id);
 double settings_ratio(const struct settings *settings, enum setting_id id);
 bool settings_list_has(const struct settings *settings, enum setting_id id, const char *item);
+bool settings_want_v3(const struct settings *settings);
 
 /* Refuses an unknown key or a bad value by name, as ERROR_INVALID_SETTING. */
 MUST_USE bool settings_set(struct settings *settings, struct setting change, struct error *err);
 
-/* Stops at the first that is refused. Then checks that the settings agree with each other. */
+/* Stops at the first that is refused. Then checks that the settings agree with each other, and
+ * that Iceberg's version has not gone back. */
 MUST_USE bool settings_set_all(struct settings *settings, const struct setting *changes,
                                size_t count, struct error *err);
 

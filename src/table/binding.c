@@ -54,6 +54,7 @@ static bool merge_writer(struct typing *typing, struct schema **value, struct wr
     aliases known = aliases_copy(&typing->aliases);
     merge.schema = schema_copy(*value);
     merge.known = &known;
+    merge.is_v3 = typing->is_v3;
     merge.root = find_root(merge.schema, writer->signature.of_key, typing->key_field_id);
     size_t count = writer->outline->node_count;
     struct binding binding = {writer->outline, arena_alloc(&writer->arena, count, sizeof(int32_t))};

@@ -3,6 +3,7 @@
 #include "base/logging.h"
 #include "base/random.h"
 #include "table/cold_reader.h"
+#include "table/evolve.h"
 #include "table/names.h"
 #include "table/state.h"
 
@@ -40,6 +41,7 @@ enum ending change_ending(const struct change *change, const struct cold_file *f
 }
 
 struct copying {
+    const struct cold_file *file;
     struct rewriting rewriting;
     struct file_writer writer;
 };
@@ -48,18 +50,35 @@ static bool copy_record(void *context, const struct placed_record *placed)
 {
     struct copying *copying = context;
     struct placed_record copy = *placed;
+    const struct cold_file *file = copying->file;
+    copy.lineage = lineage_inherit(placed->lineage, file->kind == FILE_DEAD_LETTERS,
+                                   file->sequences, file->added_commit);
     if (copying->rewriting.filter(copying->rewriting.context, &copy))
         file_writer_add(&copying->writer, &copy);
     return true;
+}
+
+/* The file's own version, but with row ids if the table has come to need them. */
+static bool version_for(struct table *table, const struct cold_file *file, struct version **out,
+                        struct error *err)
+{
+    struct version *current = NULL;
+    struct version *own = NULL;
+    bool ok = evolve_current(table, &current, err) && cold_read_version(table, file->path, &own, err);
+    if (ok)
+        *out = current->typing.is_v3 && file->listed ? version_upgraded(own) : version_retain(own);
+    version_release(own);
+    version_release(current);
+    return ok;
 }
 
 bool change_rewrite(struct table *table, struct change *change, const struct cold_file *file,
                     struct rewriting rewriting, struct error *err)
 {
     struct version *own = NULL;
-    if (!cold_read_version(table, file->path, &own, err))
+    if (!version_for(table, file, &own, err))
         return false;
-    struct copying copying = {.rewriting = rewriting};
+    struct copying copying = {.file = file, .rewriting = rewriting};
     file_writer_init(&copying.writer, own, FOR_STORE, table->tables->budget);
     copying.writer.rows.takes_all = true;
     struct written written = {0};

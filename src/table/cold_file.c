@@ -173,6 +173,12 @@ void cold_files_free(cold_files *files)
     VEC_FREE(files);
 }
 
+static bool is_shown(int32_t field_id)
+{
+    return !field_id_is_hidden(field_id) && field_id != version_own_id(OWN_ROW_ID) &&
+           field_id != version_own_id(OWN_ADDED_COMMIT);
+}
+
 void file_stats_pack(const struct parquet_summary *summary, struct buf *out)
 {
     packed_begin(out);
@@ -180,7 +186,7 @@ void file_stats_pack(const struct parquet_summary *summary, struct buf *out)
     for (size_t i = 0; i < summary->row_group_count; i++)
         buf_put_zigzag(out, summary->row_group_offsets[i]);
     size_t shown = summary->column_count;
-    while (shown > 0 && field_id_is_hidden(summary->columns[shown - 1].field_id))
+    while (shown > 0 && !is_shown(summary->columns[shown - 1].field_id))
         shown--;
     buf_put_varint(out, shown);
     for (size_t i = 0; i < shown; i++) {

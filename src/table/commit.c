@@ -1,6 +1,6 @@
 /* A commit's contents are packed: its operation; the files, records and bytes added, deleted and in
  * all; a count of manifests, and for each its three commits, schema, files and rows by status, and
- * lowest commit of a file. */
+ * lowest commit of a file. A v3 commit ends with its first row id, and each manifest's. */
 #include "table/commit.h"
 
 #include "table/packed.h"
@@ -50,6 +50,11 @@ void commit_pack(const struct commit *commit, struct buf *out)
         }
         buf_put_zigzag(out, manifest->totals.min_sequence_number);
     }
+    if (!commit->is_v3)
+        return;
+    buf_put_zigzag(out, commit->first_row_id);
+    for (size_t i = 0; i < commit->manifests.count; i++)
+        buf_put_zigzag(out, commit->manifests.items[i].first_row_id);
 }
 
 static bool unpack_contents(struct slice packed, struct commit *commit, struct error *err)
@@ -76,6 +81,10 @@ static bool unpack_contents(struct slice packed, struct commit *commit, struct e
         manifest.totals.min_sequence_number = reader_zigzag(&r);
         VEC_PUSH(&commit->manifests, manifest);
     }
+    commit->is_v3 = r.left > 0;
+    commit->first_row_id = commit->is_v3 ? reader_zigzag(&r) : 0;
+    for (size_t i = 0; commit->is_v3 && i < commit->manifests.count; i++)
+        commit->manifests.items[i].first_row_id = reader_zigzag(&r);
     return packed_close(&r, packed, "a commit", err);
 }
 

@@ -17,6 +17,7 @@ struct manifest {
     int64_t written_commit;
     int32_t schema_id;
     struct iceberg_manifest_totals totals;
+    int64_t first_row_id; /* that of the commit that wrote it */
 };
 
 static inline int32_t manifest_file_count(const struct manifest *manifest)
@@ -31,6 +32,10 @@ struct commit {
     int32_t schema_id;
     int64_t sequence_end;
     int64_t oldest_kept;
+
+    /* A v3 commit has only v3 manifests, and gives out the row ids up to `sequence_end`. */
+    bool is_v3;
+    int64_t first_row_id;
 
     enum iceberg_operation operation;
     struct iceberg_amount added;

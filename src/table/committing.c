@@ -95,7 +95,7 @@ static void write_manifest(struct plan *plan, int64_t first_commit, int64_t last
 {
     struct commit *commit = &plan->commit;
     struct manifest manifest = {first_commit, last_commit, commit->number, commit->schema_id,
-                                .totals.min_sequence_number = commit->number};
+                                .totals.min_sequence_number = commit->number, .first_row_id = commit->first_row_id};
     for (size_t i = 0; i < plan->live.count; i++) {
         const struct cold_file *file = &plan->live.items[i];
         if (!cold_file_has_rows(file) || !covers(&manifest, file->added_commit))
@@ -134,7 +134,7 @@ static void plan_manifests(struct plan *plan, const struct commit *before)
 {
     for (size_t i = 0; i < before->manifests.count; i++) {
         const struct manifest *manifest = &before->manifests.items[i];
-        bool changed = false;
+        bool changed = plan->commit.is_v3 != before->is_v3;
         for (size_t j = 0; !changed && j < plan->change.unlisted.count; j++)
             changed = covers(manifest, plan->change.unlisted.items[j].added_commit);
         for (size_t j = 0; !changed && j < plan->removed.count; j++)
@@ -211,6 +211,8 @@ bool commit_change(struct table *table, struct change *change, struct version *v
                             .schema_id = version_id(version),
                             .sequence_end = before->sequence_end,
                             .oldest_kept = MAX(MAX(oldest_used, 1), before->oldest_kept),
+                            .is_v3 = version->typing.is_v3,
+                            .first_row_id = before->is_v3 ? before->sequence_end : 0,
                         }};
     plan_files(&plan, &table->files, change);
     plan_manifests(&plan, before);

@@ -31,6 +31,8 @@ static void set_aside(struct conversion *conversion, enum file_kind kind,
     if (writer->parquet == NULL) {
         struct version *version =
             version_undecoded(kind == FILE_SIDE ? FORMAT_BYTES : FORMAT_DEAD_LETTERS);
+        version->typing.is_v3 =
+            kind != FILE_SIDE && conversion->writers[FILE_ROWS].rows.version->typing.is_v3;
         file_writer_init(writer, version, conversion->purpose, conversion->table->tables->budget);
         version_release(version);
     }
@@ -45,6 +47,14 @@ static bool convert_record(void *context, const struct placed_record *placed)
         if (conversion->purpose == FOR_STORE)
             set_aside(conversion, FILE_SIDE, placed);
         return true;
+    }
+    const struct source *source = conversion->source;
+    struct placed_record inheriting;
+    if (source->paths[0]) {
+        inheriting = *placed;
+        inheriting.lineage = lineage_inherit(placed->lineage, placed->reason.data != NULL,
+                                             source->sequences, source->added_commit);
+        placed = &inheriting;
     }
     struct file_writer *rows = &conversion->writers[FILE_ROWS];
     struct added added = file_writer_add(rows, placed);

@@ -79,12 +79,13 @@ static bool configure_typing(struct typing *typing, const struct settings *setti
         value_format_find(settings_text(settings, SETTING_VALUE_FORMAT), &typing->format);
     ASSERT(is_known);
     typing->evolution = allowed_evolution(settings);
+    typing->is_v3 |= settings_want_v3(settings);
     const char *subject = settings_text(settings, SETTING_VALUE_SCHEMA);
     typing->unframed =
         *subject ? mem_format("%s\n%s", subject, settings_text(settings, SETTING_VALUE_MESSAGE))
                  : NULL;
     bool changed =
-        typing->format != old.format || typing->evolution != old.evolution ||
+        typing->format != old.format || typing->evolution != old.evolution || typing->is_v3 != old.is_v3 ||
         strcmp(typing->unframed ? typing->unframed : "", old.unframed ? old.unframed : "") != 0;
     free(old.unframed);
     return changed;

@@ -94,6 +94,9 @@ static bool restore_records(struct open_file *file, const struct chunk *chunk,
     for (size_t row = 0; row < chunk->row_count; row++) {
         if (!rows_restore(rows, row, &restored->bytes, &restored->records[row], err))
             return false;
+        if (!rows->version->typing.is_v3)
+            restored->records[row].lineage =
+                (struct lineage){LINEAGE_UNSTATED, (int64_t)(chunk->first_row + row), 0};
     }
     return true;
 }

@@ -98,10 +98,11 @@ static size_t next_index(const struct table *table)
     return index;
 }
 
-/* Files that were written for other successors are of no use. */
-static void resume(struct table *table, const struct schema *value)
+/* Files that were written for other successors, or without row ids, are of no use. */
+static void resume(struct table *table, const struct draft *draft)
 {
-    struct pending pending = pending_of(value);
+    struct pending pending = pending_of(draft->value);
+    pending.fingerprint += draft->typing.is_v3;
     if (table->rebuild == NULL || pending.fingerprint != table->rebuild->pending.fingerprint)
         start_again(table);
     table->rebuild->pending = pending;
@@ -129,6 +130,11 @@ static struct source source_at(const cold_files *files, size_t index)
 {
     struct source source = {.sequences = files->items[index].sequences};
     cold_files_listed(files, cold_files_find(files, source.sequences.begin), source.paths);
+    for (size_t i = cold_files_find(files, source.sequences.begin);
+         i < cold_files_find(files, source.sequences.end); i++) {
+        if (cold_file_has_rows(&files->items[i]))
+            source.added_commit = files->items[i].added_commit;
+    }
     return source;
 }
 
@@ -193,7 +199,7 @@ static bool rewrite_or_swap(struct table *table, struct error *err)
     struct draft draft;
     if (!draft_begin(table, &draft, err))
         return false;
-    resume(table, draft.value);
+    resume(table, &draft);
     draft.changed = successor_apply_all(draft.value);
     if (draft.changed)
         binding_renew(&draft.typing, &draft.value);

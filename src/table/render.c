@@ -60,6 +60,7 @@ static bool add_entries(struct table *table, const struct manifest *manifest,
             .status = is_new ? ICEBERG_ADDED : ICEBERG_EXISTING,
             .snapshot_id = render_snapshot_id(table, file->added_commit),
             .sequence_number = file->added_commit,
+            .first_row_id = file->sequence_begin,
             .path = file->path,
             .size = file->size,
             .record_count = file->row_count,
@@ -89,7 +90,7 @@ bool render_manifest(struct table *table, const char *location, const struct man
         ok = FAIL(err, ERROR_NOT_FOUND, "that manifest of %s has expired", table->topic_name);
     if (ok) {
         struct iceberg_manifest_writer *writer =
-            iceberg_manifest_open(location, version->columns, false, out);
+            iceberg_manifest_open(location, version->columns, version->typing.is_v3, out);
         ok = add_entries(table, manifest, &files, writer, err);
         iceberg_manifest_close(writer);
     }
@@ -110,6 +111,7 @@ bool render_manifest_files(struct table *table, const struct commit *commit,
             .added_snapshot_id = render_snapshot_id(table, manifest->written_commit),
             .sequence_number = manifest->written_commit,
             .totals = manifest->totals,
+            .first_row_id = manifest->first_row_id,
         };
         if (!sizer.size(sizer.context, manifest, &file.size, err))
             return false;
@@ -130,6 +132,8 @@ bool render_list(struct table *table, const char *location, const struct commit 
         .sequence_number = commit->number,
         .manifests = files.items,
         .manifest_count = files.count,
+        .is_v3 = commit->is_v3,
+        .first_row_id = commit->first_row_id,
     };
     if (ok)
         iceberg_manifest_list_render(location, &list, out);
@@ -189,6 +193,9 @@ static void add_snapshot(struct table *table, struct history *history, const str
         .added = commit->added,
         .deleted = commit->deleted,
         .total = commit->total,
+        .has_row_ids = commit->is_v3,
+        .first_row_id = commit->first_row_id,
+        .added_rows = commit->sequence_end - commit->first_row_id,
     };
     VEC_PUSH(&history->snapshots, snapshot);
 }
@@ -228,6 +235,8 @@ bool render_metadata(struct table *table, const char *location, const struct com
             .last_sequence_number = commit->number,
             .last_updated_ms = commit->time_ms,
             .last_column_id = history.schemas.items[history.schemas.count - 1]->last_field_id,
+            .is_v3 = history.versions.items[history.versions.count - 1]->typing.is_v3,
+            .next_row_id = commit->sequence_end,
             .schemas = history.schemas.items,
             .schema_count = history.schemas.count,
             .current_schema_id = (int32_t)schema_id,

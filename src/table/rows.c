@@ -67,7 +67,7 @@ void rows_init(struct rows *rows, struct version *version, bool replayable)
     for (enum own_column own = 0; own < OWN_COUNT; own++) {
         struct field *field = rows->own_fields[own] = version_own_field(own);
         column_init(&rows->own[own], field);
-        if (field_id_is_hidden(field->id) ? replayable : version_shows(version, own)) {
+        if (version_stores(version, own, replayable)) {
             rows->columns[rows->root->child_count] = &rows->own[own];
             field_add_child(rows->root, field_copy(field));
         }
@@ -204,6 +204,24 @@ static void add_marks(struct rows *rows, const struct marks *marks)
     set_bytes(rows, OWN_MARKS, buf_slice(bytes));
 }
 
+static enum own_column row_id_column(const struct rows *rows)
+{
+    return rows->version->typing.format == FORMAT_DEAD_LETTERS ? OWN_SPARE_ROW_ID : OWN_ROW_ID;
+}
+
+/* A hot file may be made again from cold records, whose stored lineage must not change it. */
+static void add_lineage(struct rows *rows, const struct placed_record *placed)
+{
+    const struct lineage *lineage = &placed->lineage;
+    bool is_stated = rows->replayable && lineage->kind == LINEAGE_STATED;
+    column_append_int64(&rows->own[row_id_column(rows)],
+                        is_stated ? lineage->row_id : placed->sequence);
+    if (is_stated && lineage->commit != 0) {
+        column_pad(&rows->own[OWN_ADDED_COMMIT], rows->count);
+        column_append_int64(&rows->own[OWN_ADDED_COMMIT], lineage->commit);
+    }
+}
+
 struct added rows_add(struct rows *rows, const struct placed_record *placed)
 {
     const struct record *record = &placed->record;
@@ -226,6 +244,8 @@ struct added rows_add(struct rows *rows, const struct placed_record *placed)
         added.wants |= values_decode_key(&rows->values, record, &rows->bytes);
     if (rows->version->typing.format == FORMAT_DEAD_LETTERS)
         set_bytes(rows, OWN_REASON, placed->reason);
+    if (rows->version->typing.is_v3)
+        add_lineage(rows, placed);
     if (rows->replayable) {
         column_append_int64(&rows->own[OWN_SEQUENCE], placed->sequence);
         if (missing != 0)
@@ -296,6 +316,8 @@ bool rows_restore(struct rows *rows, size_t row, struct buf *bytes, struct place
     out->sequence = column_int64(&own[OWN_SEQUENCE], row);
     out->marks = restore_marks(column_slice(&own[OWN_MARKS], row));
     record->offset = column_int64(&own[OWN_OFFSET], row);
+    out->lineage = (struct lineage){LINEAGE_STATED, column_int64(&own[row_id_column(rows)], row),
+                                    column_int64(&own[OWN_ADDED_COMMIT], row)};
 
     if (parts & RESIDUAL_TIMESTAMP)
         record->timestamp_ms = reader_zigzag(&residual);

@@ -3,6 +3,7 @@
 
 #include "column/column.h"
 #include "format/batch/record.h"
+#include "table/lineage.h"
 #include "table/values.h"
 
 enum mark {
@@ -29,6 +30,7 @@ struct placed_record {
     struct marks marks;
     struct record record;
     struct slice reason; /* why it is a dead letter, if it is one */
+    struct lineage lineage;
 };
 
 static inline bool record_is_data(const struct placed_record *placed)

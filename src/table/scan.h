@@ -13,6 +13,7 @@ struct table;
 struct source {
     struct log_span sequences;
     const char *paths[SIBLINGS_MAX];
+    int64_t added_commit; /* of the rows' file among the paths */
 };
 
 /* Visits them in order of partition and offset. Blocks. */

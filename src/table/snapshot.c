@@ -35,6 +35,7 @@ static bool list_own_files(struct snapshot *snapshot, struct error *err)
                  (struct meta_file){.path = arena_text(&snapshot->arena, slice_of_text(path.text)),
                                     .size = part->size,
                                     .row_count = part->row_count,
+ .sequence_begin = file->sequences.begin,
                                     .stats = buf_slice(&part->stats)});
     }
     return true;
@@ -48,6 +49,7 @@ static bool try_taking(struct snapshot *snapshot, bool *settled, struct error *e
     if (!is_cold && log_backlog(table->log).plain_bytes > table->tables->hot_tail_bytes &&
         !table_flush(table, err))
         return false;
+    bool had_lineage = atomic_load(&table->has_lineage);
     int64_t revision = 0;
     struct version *loaded = NULL;
     bool ok = evolve_current(table, &loaded, err) &&
@@ -64,7 +66,10 @@ static bool try_taking(struct snapshot *snapshot, bool *settled, struct error *e
         snapshot->commit = commit_copy(&table->commit);
     *settled = is_cold || revision == table->revision;
     pthread_mutex_unlock(&table->lock);
-    return true;
+    if (had_lineage || !snapshot->version->typing.is_v3)
+        return true;
+    *settled = false;
+    return upkeep_begin_lineage(table, err);
 }
 
 bool snapshot_take(struct snapshot *snapshot, struct error *err)
@@ -149,6 +154,11 @@ static struct version *shown_version(const struct snapshot *snapshot)
                                                         : version_retain(snapshot->version);
 }
 
+static bool is_v3(const struct snapshot *snapshot)
+{
+    return snapshot->version->typing.is_v3 && snapshot->address.view != TABLE_DEAD_LETTERS;
+}
+
 struct iceberg_amount snapshot_total(const struct snapshot *snapshot)
 {
     struct iceberg_amount total = own_amount(snapshot);
@@ -183,7 +193,7 @@ static bool render_hot_manifest(const struct snapshot *snapshot, struct buf *out
 {
     struct version *version = shown_version(snapshot);
     struct iceberg_manifest_writer *writer =
-        iceberg_manifest_open(snapshot->address.location, version->columns, out);
+        iceberg_manifest_open(snapshot->address.location, version->columns, is_v3(snapshot), out);
     struct arena arena = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < snapshot->own_files.count; i++) {
@@ -192,6 +202,7 @@ static bool render_hot_manifest(const struct snapshot *snapshot, struct buf *out
             .status = ICEBERG_ADDED,
             .snapshot_id = snapshot_id(snapshot),
             .sequence_number = snapshot->commit.number + 1,
+            .first_row_id = file->sequence_begin,
             .path = file->path,
             .size = file->size,
             .record_count = file->row_count,
@@ -217,6 +228,7 @@ static bool render_logical_list(const struct snapshot *snapshot, struct manifest
         .path = hot_path.text,
         .added_snapshot_id = snapshot_id(snapshot),
         .sequence_number = snapshot->commit.number + 1,
+        .first_row_id = snapshot->commit.sequence_end,
     };
     bool ok = !snapshot_has_cold_rows(snapshot) ||
               render_manifest_files(snapshot->table, &snapshot->commit, sizer, &arena, &files, err);
@@ -229,7 +241,7 @@ static bool render_logical_list(const struct snapshot *snapshot, struct manifest
                                                hot.path, &hot_manifest));
     }
     struct iceberg_manifest_list list = {hot.added_snapshot_id, parent_id(snapshot),
-                                         hot.sequence_number, files.items, files.count};
+                                         hot.sequence_number, files.items, files.count, is_v3(snapshot), hot.first_row_id};
     if (ok)
         iceberg_manifest_list_render(snapshot->address.location, &list, out);
     buf_free(&hot_manifest);
@@ -253,12 +265,17 @@ static void render_logical_metadata(const struct snapshot *snapshot, struct buf 
         .operation = ICEBERG_APPEND,
         .added = own_amount(snapshot),
         .total = snapshot_total(snapshot),
+        .has_row_ids = is_v3(snapshot),
+        .first_row_id = snapshot->commit.sequence_end,
+        .added_rows = sequence_end(snapshot) - snapshot->commit.sequence_end,
     };
     bool is_empty = only.total.files == 0;
     struct iceberg_metadata metadata = {
         .last_sequence_number = only.sequence_number,
         .last_updated_ms = only.timestamp_ms,
         .last_column_id = columns->last_field_id,
+        .is_v3 = is_v3(snapshot),
+        .next_row_id = sequence_end(snapshot),
         .schemas = &columns,
         .schema_count = 1,
         .current_schema_id = columns->id,

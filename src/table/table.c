@@ -94,6 +94,7 @@ static bool load_state(struct table *table, const struct table_options *options,
               commit_load(table, stored.last_commit, &table->commit, err) &&
               load_files(table, &stored, err) && evolve_open(table, err) &&
               join_log(table, options, &stored.partitions, err);
+    table->has_lineage = table->commit.is_v3;
     if (strcmp(location, stored.published_location) == 0)
         table->published_commit = stored.published_commit;
     free(location);

@@ -29,7 +29,7 @@ static bool begin_writing(struct table *table, struct error *err)
 {
     pthread_mutex_lock(&table->writing);
     return table_check_open(table, err) && publish_check_store(table, err) &&
-           publish_commits(table, err) && tier_settle_doubt(table, err);
+           publish_commits(table, err) && tier_settle_doubt(table, err) && lineage_begin(table, err);
 }
 
 /* Records how the work went, and passes `ok` on. */
@@ -225,6 +225,11 @@ void upkeep_rebuild_if_small(struct table *table)
         evolve_current(table, &version, &ignored) && rebuild_is_small(table, version))
         finish_rebuild(table, &ignored);
     version_release(version);
+}
+
+bool upkeep_begin_lineage(struct table *table, struct error *err)
+{
+    return end_urgent_writing(table, WORK_TIERING, begin_writing(table, err), err);
 }
 
 bool table_flush(struct table *table, struct error *err)

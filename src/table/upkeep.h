@@ -45,3 +45,6 @@ int64_t upkeep_run(struct chore *chore);
 /* Finishes the rebuild, if one is waiting and small. A failure is left for `tarn status` and the
  * chore, since the table is still right: its misfits are rescued. */
 void upkeep_rebuild_if_small(struct table *table);
+
+/* Waits for the work in progress, and calls lineage_begin(). Blocks. */
+MUST_USE bool upkeep_begin_lineage(struct table *table, struct error *err);

@@ -14,11 +14,15 @@ void values_init(struct values *values, const struct version *version, struct co
         .root = root,
         .codecs = mem_zeroed(count, sizeof(struct codec *)),
         .used = mem_zeroed(count, sizeof(bool)),
+        .supplied = mem_zeroed(count, sizeof(bool *)),
     };
     for (size_t i = 0; i < root->field->child_count; i++) {
         if (root->children[i].field->id == version->typing.key_field_id)
             values->keys = &root->children[i];
     }
+    defaults_find(root, values->keys, &values->defaults[0]);
+    if (values->keys)
+        defaults_find(values->keys, NULL, &values->defaults[1]);
 }
 
 void values_free(struct values *values)
@@ -30,7 +34,11 @@ void values_free(struct values *values)
     for (size_t i = 0; i < values->version->typing.writers.count; i++) {
         if (values->codecs[i])
             values->codecs[i]->language->codec_close(values->codecs[i]);
+        free(values->supplied[i]);
     }
+    VEC_FREE(&values->defaults[0]);
+    VEC_FREE(&values->defaults[1]);
+    free(values->supplied);
     free(values->codecs);
     free(values->used);
     buf_free(&values->reason);
@@ -105,6 +113,8 @@ static bool open_codec(struct values *values, int32_t index, struct error *err)
     values->codecs[index] =
         writer->parsed->language->codec_open(writer->parsed, &writer->message, targets);
     values->used[index] = true;
+    values->supplied[index] = defaults_supplied(&values->defaults[writer->signature.of_key],
+                                                writer->field_ids, writer->field_count);
     free(targets);
     return true;
 }
@@ -241,6 +251,13 @@ void values_decode(struct values *values, const struct record *record, struct de
         decode_signed(values, &signature, record->value, out);
     else
         decode_plain(values, record->value, out);
+    if (values->defaults[0].count == 0)
+        return;
+    bool is_plain = out->writer == NO_WRITER;
+    size_t filled =
+        defaults_fill(&values->defaults[0], is_plain ? NULL : values->supplied[out->writer]);
+    out->bytes += filled;
+    out->exact &= !is_plain || filled == 0; /* its layout would write the defaults too */
 }
 
 unsigned values_decode_key(struct values *values, const struct record *record, size_t *bytes)
@@ -258,7 +275,7 @@ unsigned values_decode_key(struct values *values, const struct record *record, s
         return 0;
     column_pad(values->keys, values->root->length - 1);
     if (decode_typed(values, index, record->key, values->keys, &row, &ignored))
-        *bytes += row.bytes;
+        *bytes += row.bytes + defaults_fill(&values->defaults[1], values->supplied[index]);
     return 0;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "column/column.h"
+#include "table/defaults.h"
 #include "table/version.h"
 
 #define NO_WRITER (-1)
@@ -36,6 +37,8 @@ struct values {
     struct codec **codecs; /* by writer, once it is needed */
     bool *used;            /* by writer */
     size_t last_writer[2]; /* of values and of keys */
+    defaults defaults[2];  /* likewise */
+    bool **supplied;       /* by writer: which of those it has, once it has a codec */
     struct buf reason;
 };
 
@@ -49,7 +52,7 @@ bool values_signature(const struct typing *typing, const struct record *record, 
 
 bool values_is_json_object(struct slice value);
 
-/* Appends one valid slot to the root, with null fields if the value is not decoded. */
+/* Appends one valid slot to the root, with null or default fields if the value is not decoded. */
 void values_decode(struct values *values, const struct record *record, struct decoded_value *out);
 
 /* Decodes the key into the root's last slot, if it can. Returns what it wants. */

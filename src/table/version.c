@@ -17,11 +17,14 @@ static const struct {
     [OWN_VALUE] = {6, "kafka_value", TYPE_BINARY, false},
     [OWN_RESCUED] = {7, "_rescued", TYPE_STRING, false},
     [OWN_REASON] = {11, "reason", TYPE_STRING, false},
+    [OWN_ROW_ID] = {2147483540, "_row_id", TYPE_LONG, false},
+    [OWN_ADDED_COMMIT] = {2147483539, "_last_updated_sequence_number", TYPE_LONG, false},
     [OWN_SEQUENCE] = {HIDDEN_FIELD_ID_MIN, "_tarn_sequence", TYPE_LONG, true},
     [OWN_LAYOUT] = {HIDDEN_FIELD_ID_MIN + 1, "_tarn_layout", TYPE_BINARY, false},
     [OWN_RESIDUAL] = {HIDDEN_FIELD_ID_MIN + 2, "_tarn_residual", TYPE_BINARY, false},
     [OWN_MARKS] = {HIDDEN_FIELD_ID_MIN + 3, "_tarn_marks", TYPE_BINARY, false},
     [OWN_WRITER] = {HIDDEN_FIELD_ID_MIN + 4, "_tarn_writer", TYPE_INT, false},
+    [OWN_SPARE_ROW_ID] = {HIDDEN_FIELD_ID_MIN + 5, "_tarn_row_id", TYPE_LONG, false},
 };
 
 int32_t version_own_id(enum own_column column)
@@ -84,7 +87,18 @@ bool version_shows(const struct version *version, enum own_column column)
                (typing->format <= FORMAT_JSON || version->value->root->child_count > 0);
     if (column == OWN_REASON)
         return typing->format == FORMAT_DEAD_LETTERS;
-    return !field_id_is_hidden(OWN_FIELDS[column].id);
+    return column < OWN_ROW_ID;
+}
+
+bool version_stores(const struct version *version, enum own_column column, bool replayable)
+{
+    bool is_v3 = version->typing.is_v3;
+    bool is_dead = version->typing.format == FORMAT_DEAD_LETTERS; /* their table stays v2 */
+    if (column == OWN_ROW_ID || column == OWN_ADDED_COMMIT)
+        return is_v3 && !is_dead && (replayable || column == OWN_ROW_ID);
+    if (column == OWN_SPARE_ROW_ID)
+        return is_v3 && is_dead && replayable;
+    return column < OWN_ROW_ID ? version_shows(version, column) : replayable;
 }
 
 static void move_to_end(struct field *parent, int32_t id)
@@ -119,6 +133,13 @@ struct version *version_first(void)
 struct version *version_undecoded(enum value_format format)
 {
     return version_new((struct typing){.format = format}, schema_new(0, OWN_FIELD_ID_MAX));
+}
+
+struct version *version_upgraded(const struct version *version)
+{
+    struct typing typing = typing_copy(&version->typing);
+    typing.is_v3 = true;
+    return version_new(typing, schema_copy(version->value));
 }
 
 struct version *version_retain(struct version *version)

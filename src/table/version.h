@@ -16,8 +16,8 @@ enum value_format {
     FORMAT_COUNT,
 };
 
-/* In the order in which they follow the value's fields. The last five are hidden: only cold files
- * have them, and the table's schema does not. */
+/* In the order in which they follow the value's fields. The table's schema has none from the row
+ * id on. That and the next are Iceberg's, in v3 files; the rest are hidden, in cold files only. */
 enum own_column {
     OWN_PARTITION,
     OWN_OFFSET,
@@ -27,11 +27,14 @@ enum own_column {
     OWN_VALUE,
     OWN_RESCUED,
     OWN_REASON,
+    OWN_ROW_ID,
+    OWN_ADDED_COMMIT,
     OWN_SEQUENCE,
     OWN_LAYOUT,
     OWN_RESIDUAL,
     OWN_MARKS,
     OWN_WRITER,
+    OWN_SPARE_ROW_ID, /* a dead letter's, should it become a row */
     OWN_COUNT,
 };
 
@@ -52,6 +55,7 @@ struct typing {
     enum value_format format;
     char *unframed;     /* "SUBJECT[:VERSION]", a newline and a message's name; or NULL */
     unsigned evolution; /* what is allowed, of `enum evolution` */
+    bool is_v3;         /* Iceberg's format version, which never goes back */
 
     bool registered; /* the topic has schemas, so a value that cannot be decoded is a dead letter */
     bool lacks_rescued; /* there has been no JSON beside its Avro or Protobuf */
@@ -96,6 +100,9 @@ struct version *version_first(void);
 /* With no fields, for side files and for dead letters. */
 struct version *version_undecoded(enum value_format format);
 
+/* The same fields and rules, for v3 files. */
+struct version *version_upgraded(const struct version *version);
+
 struct version *version_retain(struct version *version);
 void version_release(struct version *version);
 
@@ -111,6 +118,9 @@ struct field *version_own_field(enum own_column column);
 
 /* Whether a table of this version shows the column. */
 bool version_shows(const struct version *version, enum own_column column);
+
+/* Whether its files have the column. Only `replayable` ones have the hidden columns. */
+bool version_stores(const struct version *version, enum own_column column, bool replayable);
 
 /* The stored form, for the metadata plane and for cold files. `used` says which writers it needs,
  * or is NULL for all. The caller frees it. */

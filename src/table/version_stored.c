@@ -5,8 +5,8 @@
  *    "writers": [WRITER or null, …], "aliases": [[ID, TEXT], …]}
  *
  * A FIELD has "id", "name" and "type", and where they apply "stored-name", "source" (in base64),
- * "required", "declared", "fields" and "successor". "unframed" is there if it is set. A WRITER is
- * described in writer.c. */
+ * "default" (likewise), "required", "declared", "fields" and "successor". "unframed" and "v3" are
+ * there if they are set. A WRITER is described in writer.c. */
 #include "table/version.h"
 
 #include "base/text.h"
@@ -14,6 +14,14 @@
 #define STORED_VERSION 1
 
 static json_t *encode_children(const struct field *parent);
+
+static void set_base64(json_t *object, const char *key, struct slice bytes)
+{
+    struct buf text = {0};
+    text_put_base64(&text, bytes);
+    json_object_set_new(object, key, json_string(buf_text(&text)));
+    buf_free(&text);
+}
 
 static json_t *encode_field(const struct field *field)
 {
@@ -23,12 +31,10 @@ static json_t *encode_field(const struct field *field)
     ASSERT(out != NULL);
     if (strcmp(field->stored_name, field->name) != 0)
         json_object_set_new(out, "stored-name", json_string(field->stored_name));
-    if (!slice_equal(field_source(field), slice_of_text(field->name))) {
-        struct buf source = {0};
-        text_put_base64(&source, field_source(field));
-        json_object_set_new(out, "source", json_string(buf_text(&source)));
-        buf_free(&source);
-    }
+    if (!slice_equal(field_source(field), slice_of_text(field->name)))
+        set_base64(out, "source", field_source(field));
+    if (field->default_value)
+        set_base64(out, "default", field_default(field));
     if (field->required)
         json_object_set_new(out, "required", json_true());
     if (field->declared)
@@ -84,6 +90,8 @@ char *version_encode(const struct version *version, const bool *used)
         "writers", encode_writers(&typing->writers, used),
         "aliases", encode_aliases(used ? &(aliases){0} : &typing->aliases));
     // clang-format on
+    if (typing->is_v3)
+        json_object_set_new(object, "v3", json_true());
     char *text = json_dumps(object, JSON_COMPACT);
     ASSERT(text != NULL);
     json_decref(object);
@@ -113,6 +121,17 @@ static bool decode_source(const char *text, struct field *field)
     return ok;
 }
 
+static bool decode_default(const json_t *text, struct field *field)
+{
+    struct buf value = {0};
+    bool ok = json_is_string(text) &&
+              text_parse_base64(slice_of_text(json_string_value(text)), &value) &&
+              field_takes_default(field, buf_slice(&value));
+    field_set_default(field, buf_slice(&value));
+    buf_free(&value);
+    return ok;
+}
+
 /* NULL if it is malformed. */
 static struct field *decode_field(json_t *object)
 {
@@ -137,7 +156,9 @@ static struct field *decode_field(json_t *object)
         field->stored_name = mem_copy_text(stored_name);
     }
     field->successor = successor ? decode_field(successor) : NULL;
+    const json_t *default_value = json_object_get(object, "default");
     if (decode_children(children, field) && decode_type(type, field) &&
+        (default_value == NULL || decode_default(default_value, field)) &&
         (source == NULL || decode_source(source, field)) && (!successor || field->successor))
         return field;
     field_free(field);
@@ -174,6 +195,7 @@ static bool decode_typing(json_t *object, struct typing *out, struct error *err)
         return damaged(err);
     out->unframed = unframed ? mem_copy_text(unframed) : NULL;
     out->evolution = (unsigned)evolution;
+    out->is_v3 = json_is_true(json_object_get(object, "v3"));
     out->registered = registered;
     out->lacks_rescued = lacks_rescued;
     const json_t *known = json_object_get(object, "aliases");

@@ -50,14 +50,19 @@ class Iceberg:
         assert "error" not in answer, answer["error"]
         return answer
 
+    def _ask_catalog(self, server, table, **request):
+        return self._ask(properties=connect.printed(server, "java"), table=table, **request)
+
     def search(self, server, table, row_filter):
         """The rows that match, and the number of files that statistics did not rule out."""
-        setup = connect.printed(server, "java")
-        answer = self._ask(properties=setup, table=table, filter=row_filter)
+        answer = self._ask_catalog(server, table, filter=row_filter)
         return answer["rows"], answer["files"]
 
-    def scan(self, server, table):
-        return self.search(server, table, None)[0]
+    def scan(self, server, table, **options):
+        return self._ask_catalog(server, table, **options)["rows"]
 
-    def scan_folder(self, folder):
-        return self._ask(folder=str(folder))["rows"]
+    def describe(self, server, table):
+        return self._ask_catalog(server, table, describe=True)
+
+    def scan_folder(self, folder, **options):
+        return self._ask(folder=str(folder), **options)["rows"]

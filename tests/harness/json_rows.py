@@ -144,8 +144,8 @@ def _check(schema, record, row):
     assert (row.rescued and parse(row.rescued)) == (rescued or None), record
 
 
-def convert(records, hints=""):
-    """Checks every value, every rescued value, and the replay of every row that has a layout."""
+def decode(records, hints):
+    """Checks the replay of every row that has a layout."""
     framed = b"".join(struct.pack("<I", len(record)) + record for record in records)
     done = subprocess.run([TOOLS / "json_rows", hints], input=framed, capture_output=True)
     assert done.returncode == 0, done.stderr.decode(errors="replace")
@@ -156,8 +156,15 @@ def convert(records, hints=""):
         rows.append(Row(bool(decoded), _bytes(layout), _bytes(rescued), values))
         assert not outgrown, record
         assert _bytes(replayed) == (None if layout is None else record)
-        _check(schema, record, rows[-1])
     return Table(schema, rows)
+
+
+def convert(records, hints=""):
+    """Also checks every value and every rescued value."""
+    table = decode(records, hints)
+    for record, row in zip(records, table.rows, strict=True):
+        _check(table.schema, record, row)
+    return table
 
 
 def varied_records(rng, count):

@@ -1,5 +1,6 @@
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
+import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import java.io.BufferedReader;
 import java.io.Closeable;
 import java.io.IOException;
@@ -20,6 +21,8 @@ import java.util.Properties;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.iceberg.CatalogUtil;
 import org.apache.iceberg.FileScanTask;
+import org.apache.iceberg.HasTableOperations;
+import org.apache.iceberg.MetadataColumns;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.catalog.Catalog;
 import org.apache.iceberg.catalog.TableIdentifier;
@@ -28,9 +31,14 @@ import org.apache.iceberg.data.Record;
 import org.apache.iceberg.expressions.Expression;
 import org.apache.iceberg.expressions.ExpressionParser;
 import org.apache.iceberg.expressions.Expressions;
+import org.apache.iceberg.geospatial.GeospatialBound;
 import org.apache.iceberg.hadoop.HadoopTables;
 import org.apache.iceberg.io.CloseableIterable;
+import org.apache.iceberg.types.Types;
 import org.apache.iceberg.util.ByteBuffers;
+import org.apache.iceberg.variants.PhysicalType;
+import org.apache.iceberg.variants.Variant;
+import org.apache.iceberg.variants.VariantValue;
 
 /**
  * Reads tables with Iceberg's Java library. Each line of stdin is a JSON request, and is answered
@@ -38,7 +46,8 @@ import org.apache.iceberg.util.ByteBuffers;
  *
  * <p>A request has a "folder", or a catalog's "properties" and a "table". It may have a "filter" in
  * the REST catalog's form. The answer has the "rows" and the number of "files" that statistics did
- * not rule out, or an "error".
+ * not rule out, or an "error". "lineage" adds the row lineage columns, and "snapshot" picks one.
+ * With "describe" the answer has the "types", the "next-row-id", and each file's "boxes" of shapes.
  */
 public final class IcebergPeer {
     private IcebergPeer() {
@@ -79,6 +88,9 @@ public final class IcebergPeer {
     }
 
     private static Map<String, Object> scan(Table table, JsonNode request) throws IOException {
+        if (request.has("describe")) {
+            return describe(table);
+        }
         Expression filter = Expressions.alwaysTrue();
         if (request.hasNonNull("filter")) {
             filter = ExpressionParser.fromJson(request.get("filter").toString(), table.schema());
@@ -88,13 +100,70 @@ public final class IcebergPeer {
             tasks.forEach(task -> files.add(task.file().location()));
         }
         List<Object> rows = new ArrayList<>();
-        try (CloseableIterable<Record> found = IcebergGenerics.read(table).where(filter).build()) {
+        var read = IcebergGenerics.read(table).where(filter);
+        if (request.has("lineage")) {
+            read = read.project(MetadataColumns.schemaWithRowLineage(table.schema()));
+        }
+        if (request.has("snapshot")) {
+            read = read.useSnapshot(request.get("snapshot").asLong());
+        }
+        try (CloseableIterable<Record> found = read.build()) {
             found.forEach(row -> rows.add(plain(row)));
         }
         return Map.of("rows", rows, "files", files.size());
     }
 
-    /** Bytes become hexadecimal, and what else JSON has no type for becomes its text. */
+    private static Map<String, Object> describe(Table table) throws IOException {
+        var schema = table.schema();
+        Map<String, String> types = new HashMap<>();
+        schema.idToName().forEach((id, name) -> types.put(name, schema.findType(id).toString()));
+        List<Object> boxes = new ArrayList<>();
+        try (var tasks = table.newScan().includeColumnStats().planFiles()) {
+            tasks.forEach(task -> boxes.add(boxes(table, task)));
+        }
+        long next = ((HasTableOperations)table).operations().current().nextRowId();
+        return Map.of("types", types, "boxes", boxes, "next-row-id", next);
+    }
+
+    private static Map<String, Object> boxes(Table table, FileScanTask task) {
+        Map<String, Object> boxes = new HashMap<>();
+        task.file().lowerBounds().forEach((id, bytes) -> {
+            var type = table.schema().findType(id);
+            if (type instanceof Types.GeometryType || type instanceof Types.GeographyType) {
+                var lower = GeospatialBound.fromByteBuffer(bytes);
+                var upper = GeospatialBound.fromByteBuffer(task.file().upperBounds().get(id));
+                boxes.put(table.schema().findColumnName(id),
+                          List.of(lower.x(), lower.y(), upper.x(), upper.y()));
+            }
+        });
+        return boxes;
+    }
+
+    /** Each member is looked up by its name, which works only if the keys are in order. */
+    private static JsonNode tree(VariantValue value) {
+        var nodes = JsonNodeFactory.instance;
+        if (value.type() == PhysicalType.OBJECT) {
+            var object = nodes.objectNode();
+            var members = value.asObject();
+            members.fieldNames().forEach(name -> object.set(name, tree(members.get(name))));
+            return object;
+        }
+        if (value.type() == PhysicalType.ARRAY) {
+            var array = nodes.arrayNode();
+            for (int i = 0; i < value.asArray().numElements(); i++) {
+                array.add(tree(value.asArray().get(i)));
+            }
+            return array;
+        }
+        Object primitive = value.asPrimitive().get();
+        // Java 17 does not always print a double's shortest digits.
+        if (primitive instanceof Double real) {
+            return nodes.textNode("double " + Double.toHexString(real));
+        }
+        return nodes.pojoNode(primitive);
+    }
+
+    /** A variant becomes its JSON text. Bytes become hexadecimal, and what else JSON has no type for becomes its text. */
     private static Object plain(Object value) {
         Map<String, Object> object = new LinkedHashMap<>();
         if (value instanceof Record record) {
@@ -109,6 +178,9 @@ public final class IcebergPeer {
         }
         if (value instanceof List<?> list) {
             return list.stream().map(IcebergPeer::plain).toList();
+        }
+        if (value instanceof Variant variant) {
+            return tree(variant.value()).toString();
         }
         if (value instanceof ByteBuffer bytes) {
             return HexFormat.of().formatHex(ByteBuffers.toByteArray(bytes));

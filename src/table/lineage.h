@@ -1,0 +1,32 @@
+/* Row lineage in Iceberg v3 tables.
+ *
+ * A row's id is its record's sequence, and every v3 file states it. A file from before an upgrade
+ * states none, so its rows count up from the first sequence of its span, which its manifest entry
+ * gives. Its dead letters, which a rebuild may turn into rows, count down from the last. The two
+ * cannot meet, or leave the span. Whoever writes such a file again states those ids from then on. */
+#pragma once
+
+#include "log/log.h"
+
+struct table;
+
+enum lineage_kind {
+    LINEAGE_NEW, /* its id is its sequence, and its commit the one that adds its file */
+    LINEAGE_UNSTATED, /* `row_id` is only its position in its file */
+    LINEAGE_STATED,
+};
+
+struct lineage {
+    enum lineage_kind kind;
+    int64_t row_id;
+    int64_t commit; /* that first added the row, or 0 for the one that adds its file */
+};
+
+/* The lineage that a record keeps when its file, of this span and commit, is written again. */
+struct lineage lineage_inherit(struct lineage stored, bool is_dead_letter, struct log_span span,
+                               int64_t added_commit);
+
+/* Once the version is v3, commits the table's files as v3, which fixes their ids. No v3 snapshot
+ * may be served before that, since work that began under v2 may still replace files. The caller
+ * holds `writing`. Blocks. */
+MUST_USE bool lineage_begin(struct table *table, struct error *err);
