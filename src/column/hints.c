@@ -112,7 +112,8 @@ static bool parse_simple_type(struct parser *p, struct field *hint, struct slice
         error_hint(
             p->err,
             "the types are boolean, int, long, float, double, decimal(P,S), string, date, time, "
-            "timestamp, timestamptz, uuid, list<T>, map<string,T> and struct<name T, ...>; Iceberg v3 adds variant, timestamp_ns, timestamptz_ns, geometry and geography");
+            "timestamp, timestamptz, uuid, list<T>, map<string,T> and struct<name T, ...>; Iceberg "
+            "v3 adds variant, timestamp_ns, timestamptz_ns, geometry and geography");
         return false;
     }
     if (type_needs_v3(hint->type) && !p->is_v3) {

@@ -88,8 +88,9 @@ static struct field *add_field(struct merging *merging, const struct outline *ou
     copy_type(field, node);
     field->type = new_type(merging, node);
     field->declared = !type_is_nested(field->type);
-    if (merge->is_v3 && merge->previous.outline && merging->matching.matches[outline->number].field &&
-        parent->type == TYPE_STRUCT && field_takes_default(field, node->default_value))
+    if (merge->is_v3 && merge->previous.outline &&
+        merging->matching.matches[outline->number].field && parent->type == TYPE_STRUCT &&
+        field_takes_default(field, node->default_value))
         field_set_default(field, node->default_value);
     return field;
 }

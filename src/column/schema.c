@@ -215,7 +215,8 @@ static bool parse_plain_type(struct field *field, struct slice text, struct erro
     if (enclosed(text, "fixed[", ']', &inside))
         return parse_fixed(field, inside, err);
     for (enum type type = TYPE_BOOLEAN; type < TYPE_STRUCT; type++) {
-        if (type != TYPE_DECIMAL && type != TYPE_FIXED && slice_equal(text, slice_of_text(type_name(type)))) {
+        if (type != TYPE_DECIMAL && type != TYPE_FIXED &&
+            slice_equal(text, slice_of_text(type_name(type)))) {
             field->type = type;
             return true;
         }

@@ -18,8 +18,8 @@ enum type {
     TYPE_TIMESTAMPTZ, /* the same, in UTC */
     TYPE_STRING,      /* valid UTF-8 */
     TYPE_BINARY,
-    TYPE_UUID,   /* 16 bytes, in the order that they are written */
-    TYPE_FIXED,  /* `length` bytes */
+    TYPE_UUID,  /* 16 bytes, in the order that they are written */
+    TYPE_FIXED, /* `length` bytes */
 
     /* Iceberg has these five from version 3 on. */
     TYPE_TIMESTAMP_NS, /* nanoseconds since 1970, with no zone */
@@ -85,7 +85,8 @@ static inline bool type_is_shape(enum type type)
 
 static inline bool type_is_bytes(enum type type)
 {
-    return type == TYPE_STRING || type == TYPE_BINARY || type == TYPE_VARIANT || type_is_shape(type);
+    return type == TYPE_STRING || type == TYPE_BINARY || type == TYPE_VARIANT ||
+           type_is_shape(type);
 }
 
 static inline bool type_is_nanos(enum type type)

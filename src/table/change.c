@@ -64,7 +64,8 @@ static bool version_for(struct table *table, const struct cold_file *file, struc
 {
     struct version *current = NULL;
     struct version *own = NULL;
-    bool ok = evolve_current(table, &current, err) && cold_read_version(table, file->path, &own, err);
+    bool ok =
+        evolve_current(table, &current, err) && cold_read_version(table, file->path, &own, err);
     if (ok)
         *out = current->typing.is_v3 && file->listed ? version_upgraded(own) : version_retain(own);
     version_release(own);

@@ -94,8 +94,12 @@ static bool covers(const struct manifest *manifest, int64_t added_commit)
 static void write_manifest(struct plan *plan, int64_t first_commit, int64_t last_commit)
 {
     struct commit *commit = &plan->commit;
-    struct manifest manifest = {first_commit, last_commit, commit->number, commit->schema_id,
-                                .totals.min_sequence_number = commit->number, .first_row_id = commit->first_row_id};
+    struct manifest manifest = {first_commit,
+                                last_commit,
+                                commit->number,
+                                commit->schema_id,
+                                .totals.min_sequence_number = commit->number,
+                                .first_row_id = commit->first_row_id};
     for (size_t i = 0; i < plan->live.count; i++) {
         const struct cold_file *file = &plan->live.items[i];
         if (!cold_file_has_rows(file) || !covers(&manifest, file->added_commit))

@@ -85,7 +85,8 @@ static bool configure_typing(struct typing *typing, const struct settings *setti
         *subject ? mem_format("%s\n%s", subject, settings_text(settings, SETTING_VALUE_MESSAGE))
                  : NULL;
     bool changed =
-        typing->format != old.format || typing->evolution != old.evolution || typing->is_v3 != old.is_v3 ||
+        typing->format != old.format || typing->evolution != old.evolution ||
+        typing->is_v3 != old.is_v3 ||
         strcmp(typing->unframed ? typing->unframed : "", old.unframed ? old.unframed : "") != 0;
     free(old.unframed);
     return changed;

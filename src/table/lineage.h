@@ -3,7 +3,8 @@
  * A row's id is its record's sequence, and every v3 file states it. A file from before an upgrade
  * states none, so its rows count up from the first sequence of its span, which its manifest entry
  * gives. Its dead letters, which a rebuild may turn into rows, count down from the last. The two
- * cannot meet, or leave the span. Whoever writes such a file again states those ids from then on. */
+ * cannot meet, or leave the span. Whoever writes such a file again states those ids from then on.
+ */
 #pragma once
 
 #include "log/log.h"
@@ -11,7 +12,7 @@
 struct table;
 
 enum lineage_kind {
-    LINEAGE_NEW, /* its id is its sequence, and its commit the one that adds its file */
+    LINEAGE_NEW,      /* its id is its sequence, and its commit the one that adds its file */
     LINEAGE_UNSTATED, /* `row_id` is only its position in its file */
     LINEAGE_STATED,
 };

@@ -35,7 +35,7 @@ static bool list_own_files(struct snapshot *snapshot, struct error *err)
                  (struct meta_file){.path = arena_text(&snapshot->arena, slice_of_text(path.text)),
                                     .size = part->size,
                                     .row_count = part->row_count,
- .sequence_begin = file->sequences.begin,
+                                    .sequence_begin = file->sequences.begin,
                                     .stats = buf_slice(&part->stats)});
     }
     return true;
@@ -240,8 +240,9 @@ static bool render_logical_list(const struct snapshot *snapshot, struct manifest
         blob_release(snapshot->table, blob_put(snapshot->table, snapshot->address.location,
                                                hot.path, &hot_manifest));
     }
-    struct iceberg_manifest_list list = {hot.added_snapshot_id, parent_id(snapshot),
-                                         hot.sequence_number, files.items, files.count, is_v3(snapshot), hot.first_row_id};
+    struct iceberg_manifest_list list = {
+        hot.added_snapshot_id, parent_id(snapshot), hot.sequence_number, files.items,
+        files.count,           is_v3(snapshot),     hot.first_row_id};
     if (ok)
         iceberg_manifest_list_render(snapshot->address.location, &list, out);
     buf_free(&hot_manifest);

@@ -63,7 +63,7 @@ struct table {
     struct compaction *compaction;
     atomic_bool rebuilding_all;      /* these two may be read without the lock */
     _Atomic int64_t next_removal_ms; /* since when the oldest replaced file waits to be deleted */
-    atomic_bool has_lineage;    /* likewise; lineage_begin() has found it v3 */
+    atomic_bool has_lineage;         /* likewise; lineage_begin() has found it v3 */
 
     pthread_mutex_t evolving; /* held from reading the version to committing the next */
 

@@ -29,7 +29,8 @@ static bool begin_writing(struct table *table, struct error *err)
 {
     pthread_mutex_lock(&table->writing);
     return table_check_open(table, err) && publish_check_store(table, err) &&
-           publish_commits(table, err) && tier_settle_doubt(table, err) && lineage_begin(table, err);
+           publish_commits(table, err) && tier_settle_doubt(table, err) &&
+           lineage_begin(table, err);
 }
 
 /* Records how the work went, and passes `ok` on. */

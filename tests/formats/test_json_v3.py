@@ -90,6 +90,13 @@ def test_variants_replay_from_a_small_layout_unless_they_are_indented(rng):
 
 
 def test_what_a_variant_would_change_is_rescued():
-    texts = ["1" * 39, "[1e999]", "1e-999", '{"a":0.' + "1" * 39 + "}", '"\\ud83d"', '{"\\ud83d":1}']
+    texts = [
+        "1" * 39,
+        "[1e999]",
+        "1e-999",
+        '{"a":0.' + "1" * 39 + "}",
+        '"\\ud83d"',
+        '{"\\ud83d":1}',
+    ]
     for text, row in zip(texts, cells("variant", texts), strict=True):
         assert (stored(row), row.rescued) == (None, f'{{"x":{text}}}'.encode())

@@ -24,7 +24,12 @@ def exact_loads(text):
 def variant_texts(rng, count):
     """JSON values, as various serializers write them, that a variant can hold."""
     edges = [
-        *(sign * 2**bits + step for bits in (7, 15, 31, 63) for sign in (1, -1) for step in (-1, 0)),
+        *(
+            sign * 2**bits + step
+            for bits in (7, 15, 31, 63)
+            for sign in (1, -1)
+            for step in (-1, 0)
+        ),
         *(10**38 - 1, -(10**38) + 1, "", "x" * 63, "x" * 64, "é" * 40_000, [], {}, [None], True),
         list(range(300)),
         {f"key {n}": n for n in rng.sample(range(1000), 300)},
@@ -32,7 +37,9 @@ def variant_texts(rng, count):
     ]
     decimals = ["1.50", "0.000", "-0.0000000001", "999999999.9", "0." + "123456789" * 4, "1E+2"]
     styles = [{}, {"ensure_ascii": False, "separators": (",", ":")}, {"indent": 1}]
-    texts = [json.dumps(value, **rng.choice(styles)) for value in edges + varied_records(rng, count)]
+    texts = [
+        json.dumps(value, **rng.choice(styles)) for value in edges + varied_records(rng, count)
+    ]
     return decimals + [text for text in texts if is_unicode(json.loads(text))]
 
 
@@ -64,6 +71,10 @@ def random_shape(rng, axes=None, depth=0):
 
 def wkb(shape):
     return shapely.to_wkb(shape, flavor="iso", byte_order=1)
+
+
+def geojson_wkb(geojson):
+    return wkb(shapely.geometry.shape(geojson))
 
 
 def point(x, y):

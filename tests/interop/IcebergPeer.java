@@ -10,6 +10,7 @@ import java.io.StringReader;
 import java.io.StringWriter;
 import java.math.BigDecimal;
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -130,8 +131,9 @@ public final class IcebergPeer {
         task.file().lowerBounds().forEach((id, bytes) -> {
             var type = table.schema().findType(id);
             if (type instanceof Types.GeometryType || type instanceof Types.GeographyType) {
-                var lower = GeospatialBound.fromByteBuffer(bytes);
-                var upper = GeospatialBound.fromByteBuffer(task.file().upperBounds().get(id));
+                var lower = GeospatialBound.fromByteBuffer(bytes.order(ByteOrder.LITTLE_ENDIAN));
+                var upper = GeospatialBound.fromByteBuffer(
+                    task.file().upperBounds().get(id).order(ByteOrder.LITTLE_ENDIAN));
                 boxes.put(table.schema().findColumnName(id),
                           List.of(lower.x(), lower.y(), upper.x(), upper.y()));
             }
@@ -163,7 +165,10 @@ public final class IcebergPeer {
         return nodes.pojoNode(primitive);
     }
 
-    /** A variant becomes its JSON text. Bytes become hexadecimal, and what else JSON has no type for becomes its text. */
+    /**
+     * A variant becomes its JSON text. Bytes become hexadecimal, and what else JSON has no type
+     * for becomes its text.
+     */
     private static Object plain(Object value) {
         Map<String, Object> object = new LinkedHashMap<>();
         if (value instanceof Record record) {
@@ -181,6 +186,9 @@ public final class IcebergPeer {
         }
         if (value instanceof Variant variant) {
             return tree(variant.value()).toString();
+        }
+        if (value instanceof byte[] bytes) {
+            return HexFormat.of().formatHex(bytes);
         }
         if (value instanceof ByteBuffer bytes) {
             return HexFormat.of().formatHex(ByteBuffers.toByteArray(bytes));

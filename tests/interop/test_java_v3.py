@@ -206,7 +206,7 @@ def rewrite_in_every_way(server, iceberg, expected, doomed):
     def becomes(*gone):
         for n in gone:
             del expected[n]
-        wait_until(lambda: len(iceberg.scan(server, "default.t")) == len(expected))
+        wait_until(lambda: len(iceberg.scan(server, "default.t")) == len(expected), "the cleaning")
         assert lineage(iceberg, server) == expected
 
     append(server, [102])
@@ -226,11 +226,11 @@ def rewrite_in_every_way(server, iceberg, expected, doomed):
 def test_a_row_id_is_the_sequence_wherever_the_row_lies(server, iceberg):
     server.create_topic("t", partitions=2, settings=v3.V3)
     append(server, range(4))
-    producer = transactional(server)
-    producer.begin_transaction()
-    producer.produce("t", b'{"n": -1}', b"k", partition=1)
-    producer.flush()
-    producer.abort_transaction()
+    with transactional(server) as producer:
+        producer.begin_transaction()
+        producer.produce("t", b'{"n": -1}', b"k", partition=1)
+        producer.flush()
+        producer.abort_transaction()
     append(server, [6, 7])
     first = {n: (n, 1) for n in (0, 1, 2, 3, 6, 7)}
     assert lineage(iceberg, server) == lineage(iceberg, server, "hotset.t") == first

@@ -95,7 +95,8 @@ static const struct leaf *find_leaf(const struct iceberg_manifest_writer *writer
 }
 
 struct iceberg_manifest_writer *iceberg_manifest_open(const char *location,
-                                                      const struct schema *schema, bool is_v3, struct buf *out)
+                                                      const struct schema *schema, bool is_v3,
+                                                      struct buf *out)
 {
     struct iceberg_manifest_writer *writer = mem_zeroed(1, sizeof *writer);
     writer->location = location;

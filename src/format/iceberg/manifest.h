@@ -44,7 +44,8 @@ struct iceberg_manifest_writer;
 
 /* Appends the manifest to `out`, which is borrowed until the writer is closed, like `location`. */
 struct iceberg_manifest_writer *iceberg_manifest_open(const char *location,
-                                                      const struct schema *schema, bool is_v3, struct buf *out);
+                                                      const struct schema *schema, bool is_v3,
+                                                      struct buf *out);
 
 /* Keeps nothing of `entry`. */
 void iceberg_manifest_add(struct iceberg_manifest_writer *writer,

@@ -1,4 +1,5 @@
-/* Renders a snapshot's manifest list: format version 2 or 3. The same input gives the same bytes. */
+/* Renders a snapshot's manifest list: format version 2 or 3. The same input gives the same bytes.
+ */
 #pragma once
 
 #include "format/iceberg/manifest.h"

@@ -33,10 +33,10 @@ static json_t *type_json(const struct iceberg_avro_field *field, bool is_v3)
 static json_t *field_json(const struct iceberg_avro_field *field, bool is_v3)
 {
     if (!field->optional)
-        return json_pack("{ss so si}", "name", field->name, "type", type_json(field, is_v3), "field-id",
-                         field->id);
-    return json_pack("{ss s[so] sn si}", "name", field->name, "type", "null", type_json(field, is_v3),
-                     "default", "field-id", field->id);
+        return json_pack("{ss so si}", "name", field->name, "type", type_json(field, is_v3),
+                         "field-id", field->id);
+    return json_pack("{ss s[so] sn si}", "name", field->name, "type", "null",
+                     type_json(field, is_v3), "default", "field-id", field->id);
 }
 
 static json_t *record_json(const char *name, const struct iceberg_avro_field *fields, bool is_v3)

@@ -235,8 +235,8 @@ static uint8_t *put_zone(uint8_t *to, const struct form *form)
 
 uint8_t *temporal_put(uint8_t *to, enum type type, int64_t value, uint32_t spelling)
 {
-    struct form form = {spelling & 15, spelling >> 4 & 3, spelling >> 6 & 7, spelling >> 9 & 1,
-                        spelling >> 10, 0};
+    struct form form = {spelling & 15,     spelling >> 4 & 3, spelling >> 6 & 7,
+                        spelling >> 9 & 1, spelling >> 10,    0};
     if (type_is_nanos(type)) {
         form.nanos = (unsigned)((value % 1000 + 1000) % 1000);
         value = value / 1000 - (value % 1000 < 0);

@@ -11,8 +11,8 @@
 #define TEMPORAL_UTC (1U << 6)
 #define TEMPORAL_NO_OFFSET (5U << 6)
 
-/* Reads all of `text` as the type's days, microseconds or nanoseconds, in UTC if it has a zone. Fails
- * for what would lose precision. `*spelling`, which layouts store, is below 2^24. */
+/* Reads all of `text` as the type's days, microseconds or nanoseconds, in UTC if it has a zone.
+ * Fails for what would lose precision. `*spelling`, which layouts store, is below 2^24. */
 MUST_USE bool temporal_read(enum type type, struct slice text, int64_t *value, uint32_t *spelling);
 
 /* Whether a timestamp lies in those years. */

@@ -57,7 +57,9 @@ static void put_real(struct writing *w, struct slice bytes)
     if (isfinite(value))
         style_put_double(w->out, &w->style, value);
     else
-        buf_put_text(w->out, isnan(value) ? "\"NaN\"" : value > 0 ? "\"Infinity\"" : "\"-Infinity\"");
+        buf_put_text(w->out, isnan(value) ? "\"NaN\""
+                             : value > 0  ? "\"Infinity\""
+                                          : "\"-Infinity\"");
 }
 
 static bool put_primitive(struct writing *w, const struct variant_value *value)
@@ -147,7 +149,8 @@ static bool put_value(struct writing *w, struct slice bytes, size_t depth)
         return put_primitive(w, &value);
     bool is_object = value.kind == VARIANT_OBJECT;
     buf_put_byte(w->out, is_object ? '{' : '[');
-    bool ok = depth < JSON_NESTING_MAX && (is_object ? put_members : put_elements)(w, &value, depth);
+    bool ok =
+        depth < JSON_NESTING_MAX && (is_object ? put_members : put_elements)(w, &value, depth);
     buf_put_byte(w->out, is_object ? '}' : ']');
     return ok;
 }

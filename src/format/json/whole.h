@@ -1,4 +1,5 @@
-/* The types whose column holds a JSON value whole. Their spellings are in style.h and geometry.h. */
+/* The types whose column holds a JSON value whole. Their spellings are in style.h and geometry.h.
+ */
 #pragma once
 
 #include "column/schema.h"

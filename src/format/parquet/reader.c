@@ -190,7 +190,8 @@ static bool read_variant(struct job *job, const struct parquet_node *node, struc
         ok = ok && read_leaf(job, leaf);
         job->built = --job->depth;
     }
-    ok = ok && (parquet_variant_join(parts, column, job->err) || parquet_node_blame(node, job->err));
+    ok =
+        ok && (parquet_variant_join(parts, column, job->err) || parquet_node_blame(node, job->err));
     for (size_t part = 0; part < PARQUET_PART_COUNT; part++)
         column_free(&parts[part]);
     return ok;

@@ -51,7 +51,8 @@ static void put_logical_type(struct thrift_writer *writer, const struct field *f
         thrift_put_i32(writer, 1, field->scale);
         thrift_put_i32(writer, 2, field->precision);
     } else if (logical == LOGICAL_TIME || logical == LOGICAL_TIMESTAMP) {
-        thrift_put_boolean(writer, 1, field->type == TYPE_TIMESTAMPTZ || field->type == TYPE_TIMESTAMPTZ_NS);
+        thrift_put_boolean(writer, 1,
+                           field->type == TYPE_TIMESTAMPTZ || field->type == TYPE_TIMESTAMPTZ_NS);
         thrift_begin(writer, 2);
         thrift_begin(writer, type_is_nanos(field->type) ? PARQUET_NANOS : PARQUET_MICROS);
         thrift_end(writer);

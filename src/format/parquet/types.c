@@ -120,10 +120,10 @@ static bool refuse_type(const struct parquet_element *element, const char *store
 bool parquet_group_type_of(const struct parquet_element *element, enum type *out, struct error *err)
 {
     struct parquet_element group = with_logical_type(*element);
-    *out = group.logical == LOGICAL_LIST  ? TYPE_LIST
-           : group.logical == LOGICAL_MAP ? TYPE_MAP
- : group.logical == LOGICAL_VARIANT ? TYPE_VARIANT
-                                          : TYPE_STRUCT;
+    *out = group.logical == LOGICAL_LIST      ? TYPE_LIST
+           : group.logical == LOGICAL_MAP     ? TYPE_MAP
+           : group.logical == LOGICAL_VARIANT ? TYPE_VARIANT
+                                              : TYPE_STRUCT;
     return *out != TYPE_STRUCT || group.logical == LOGICAL_NONE ||
            refuse_type(&group, "a group", err);
 }

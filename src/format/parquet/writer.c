@@ -165,7 +165,8 @@ struct parquet_writer *parquet_writer_open(const struct field *root,
     random_secure(&writer->scratch.seed, sizeof writer->scratch.seed);
 
     size_t leaf_count = field_leaf_count(root);
-    writer->leaves = arena_alloc(&writer->arena, leaf_count + count_variants(root), sizeof *writer->leaves);
+    writer->leaves =
+        arena_alloc(&writer->arena, leaf_count + count_variants(root), sizeof *writer->leaves);
     writer->stats = arena_alloc(&writer->arena, leaf_count, sizeof *writer->stats);
     struct buf path = {0};
     for (size_t i = 0; i < root->child_count; i++)

@@ -5,7 +5,8 @@
 #include "column/column.h"
 
 /* Appends a slot with this JSON value, which is valid. Returns whether free_form_get() will give
- * the very same text: a variant does if the text is as JSON.stringify() writes it. BUF_PADDING bytes past the text are readable. */
+ * the very same text: a variant does if the text is as JSON.stringify() writes it. BUF_PADDING
+ * bytes past the text are readable. */
 bool free_form_put(struct column *column, struct slice json);
 
 /* The JSON text of a valid slot, which may lie in `scratch`. BUF_PADDING bytes past it are

@@ -11,18 +11,19 @@ void variant_begin(struct variant_builder *builder)
 
 void variant_add_key(struct variant_builder *builder, struct slice key)
 {
-    VEC_PUSH(&builder->names, (struct variant_name){{.size = key.size},
-                                                    (uint32_t)builder->items.count});
+    VEC_PUSH(&builder->names,
+             (struct variant_name){{.size = key.size}, (uint32_t)builder->items.count});
     buf_put_slice(&builder->keys, key);
 }
 
 /* Lists the value that was written to `values` from `start` on. */
 static void add_item(struct variant_builder *builder, enum variant_basic basic, size_t start)
 {
-    VEC_PUSH(&builder->items, (struct variant_item){.basic = basic,
-                                                    .start = (uint32_t)start,
-                                                    .size = (uint32_t)(builder->values.size - start),
-                                                    .after = (uint32_t)builder->items.count + 1});
+    VEC_PUSH(&builder->items,
+             (struct variant_item){.basic = basic,
+                                   .start = (uint32_t)start,
+                                   .size = (uint32_t)(builder->values.size - start),
+                                   .after = (uint32_t)builder->items.count + 1});
 }
 
 void variant_add_primitive(struct variant_builder *builder, enum variant_kind kind,

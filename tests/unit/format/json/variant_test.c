@@ -9,9 +9,20 @@ static const struct field VARIANT_FIELD = {.type = TYPE_VARIANT};
 
 static void put_random_value(struct random *random, int depth, struct buf *out)
 {
-    static const char *const fixed[] = {
-        "null", "true",  "false",   "-0",   "1.50",   "1e+21",          "-1.5e-300",
-        "\"\"", "\"é\"", "\"\\n\"", "0.00", "5e-324", "\"a\\\\\\\"\\u0000\"", "99999999999999999999999"};
+    static const char *const fixed[] = {"null",
+                                        "true",
+                                        "false",
+                                        "-0",
+                                        "1.50",
+                                        "1e+21",
+                                        "-1.5e-300",
+                                        "\"\"",
+                                        "\"é\"",
+                                        "\"\\n\"",
+                                        "0.00",
+                                        "5e-324",
+                                        "\"a\\\\\\\"\\u0000\"",
+                                        "99999999999999999999999"};
     uint64_t kind = random_below(random, depth > 0 ? 6 : 3);
     if (kind == 0) {
         buf_put_text(out, fixed[random_below(random, ARRAY_COUNT(fixed))]);
@@ -100,8 +111,9 @@ static void test_kinds_that_json_lacks_become_strings(void **state)
     struct buf text = {0};
     variant_finish(builder, &bytes);
     assert_true(json_from_variant(&variant, buf_slice(&bytes), (struct style){0}, &text));
-    assert_string_equal(buf_text(&text),
-                        "[\"1970-01-02\",\"1969-12-31T23:59:59.999999999Z\",\"YWJj\",\"-Infinity\"]");
+    assert_string_equal(
+        buf_text(&text),
+        "[\"1970-01-02\",\"1969-12-31T23:59:59.999999999Z\",\"YWJj\",\"-Infinity\"]");
     buf_free(&text);
     buf_free(&bytes);
     json_variant_free(&variant);
