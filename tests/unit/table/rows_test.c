@@ -139,7 +139,7 @@ static void any_record_comes_back_from_a_table_of_bytes(void **state)
 static void the_checksum_covers_every_part(void **state)
 {
     const struct placed_record first = {
-        1, 2, {0}, {3, 4, SLICE_LITERAL(""), SLICE_LITERAL("v"), 0, {0}}, {0}};
+        1, 2, .record = {3, 4, SLICE_LITERAL(""), SLICE_LITERAL("v"), 0, {0}}};
     struct placed_record changed[10];
     for (size_t i = 0; i < ARRAY_COUNT(changed); i++)
         changed[i] = first;
