@@ -84,6 +84,16 @@ const struct field *parquet_reader_schema(const struct parquet_reader *reader)
     return reader->tree.root->field;
 }
 
+bool parquet_reader_choose_unit(struct parquet_reader *reader, int32_t id, bool as_nanos)
+{
+    struct parquet_node *node = parquet_tree_find(&reader->tree, id);
+    if (node == NULL || !parquet_choose_unit(node->field, &node->type, as_nanos))
+        return false;
+    parquet_cursor_close(reader->cursors[node->first_leaf]);
+    reader->cursors[node->first_leaf] = NULL;
+    return true;
+}
+
 size_t parquet_reader_memory(const struct parquet_reader *reader)
 {
     const struct parquet_file *file = &reader->file;

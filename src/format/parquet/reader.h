@@ -36,6 +36,11 @@ struct slice parquet_reader_property(const struct parquet_reader *reader, const 
  * value, but that a time of day or an INT96 is rounded down to microseconds. */
 const struct field *parquet_reader_schema(const struct parquet_reader *reader);
 
+/* Chooses how a leaf that is stored in nanoseconds is read from now on, and changes its field's
+ * type to suit. Nothing is rounded after this: reading fails for a value that the unit cannot hold.
+ * A time of day stays in microseconds. False for any other field. */
+bool parquet_reader_choose_unit(struct parquet_reader *reader, int32_t id, bool as_nanos);
+
 /* Appends rows of the top-level field that has the id of `column->field` to a finished column,
  * and leaves it finished. Nested fields are matched by id too. What the file lacks reads as null;
  * another type under the same id is ERROR_INVALID, and rows past the end are ERROR_OUT_OF_RANGE.

@@ -220,15 +220,21 @@ bool parquet_tree_build(const struct parquet_footer *footer, struct parquet_tree
     return true;
 }
 
-const struct parquet_node *parquet_tree_child(const struct parquet_tree *tree,
-                                              const struct parquet_node *parent, int32_t id)
+struct parquet_node *parquet_tree_find(const struct parquet_tree *tree, int32_t id)
 {
     if (tree->by_id.count == 0)
         return NULL;
     const struct parquet_node *wanted = &(struct parquet_node){.field = &(struct field){.id = id}};
     struct parquet_node **found = bsearch(&wanted, tree->by_id.items, tree->by_id.count,
                                           VEC_ITEM_SIZE(&tree->by_id), compare_ids);
-    return found && (*found)->parent == parent ? *found : NULL;
+    return found ? *found : NULL;
+}
+
+const struct parquet_node *parquet_tree_child(const struct parquet_tree *tree,
+                                              const struct parquet_node *parent, int32_t id)
+{
+    const struct parquet_node *node = parquet_tree_find(tree, id);
+    return node && node->parent == parent ? node : NULL;
 }
 
 static void put_path(const struct parquet_node *node, struct buf *out)

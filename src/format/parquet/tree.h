@@ -26,6 +26,9 @@ struct parquet_tree {
 MUST_USE bool parquet_tree_build(const struct parquet_footer *footer, struct parquet_tree *tree,
                                  struct error *err);
 
+/* NULL if no field has this id. */
+struct parquet_node *parquet_tree_find(const struct parquet_tree *tree, int32_t id);
+
 /* NULL if `parent` has no child with this id. */
 const struct parquet_node *parquet_tree_child(const struct parquet_tree *tree,
                                               const struct parquet_node *parent, int32_t id);

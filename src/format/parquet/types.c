@@ -175,6 +175,29 @@ bool parquet_leaf_type_of(const struct parquet_element *element, struct field *f
     return refuse_type(&leaf, PHYSICALS[leaf.physical].name, err);
 }
 
+bool parquet_choose_unit(struct field *field, struct parquet_leaf_type *type, bool as_nanos)
+{
+    bool is_int96 = type->storage.physical == PARQUET_INT96;
+    if (!is_int96 && !type_is_nanos(field->type) && type->conversion != CONVERT_NANOS &&
+        type->conversion != CONVERT_NANOS_EXACTLY)
+        return false;
+    bool is_utc = field->type == TYPE_TIMESTAMPTZ || field->type == TYPE_TIMESTAMPTZ_NS;
+    if (as_nanos && field->type != TYPE_TIME) {
+        field->type = is_utc ? TYPE_TIMESTAMPTZ_NS : TYPE_TIMESTAMP_NS;
+        type->conversion = is_int96 ? CONVERT_INT96_TO_NANOS : CONVERT_NOTHING;
+        return true;
+    }
+    if (field->type != TYPE_TIME)
+        field->type = is_utc ? TYPE_TIMESTAMPTZ : TYPE_TIMESTAMP;
+    type->conversion = is_int96 ? CONVERT_INT96_EXACTLY : CONVERT_NANOS_EXACTLY;
+    return true;
+}
+
+static __int128 int96_day_micros(struct slice stored)
+{
+    return ((__int128)(int32_t)load_le32(stored.data + 8) - JULIAN_DAY_OF_1970) * DAY_MICROS;
+}
+
 static int64_t floor_to_micros(int64_t nanos)
 {
     return nanos / 1000 - (nanos % 1000 < 0);
@@ -205,10 +228,13 @@ static __int128 converted(enum parquet_conversion conversion, struct slice store
     case CONVERT_MILLIS:
         return (__int128)number * 1000;
     case CONVERT_NANOS:
+    case CONVERT_NANOS_EXACTLY:
         return floor_to_micros(number);
     case CONVERT_INT96: /* nanoseconds of the day, then the Julian day */
-        return ((__int128)(int32_t)load_le32(stored.data + 8) - JULIAN_DAY_OF_1970) * DAY_MICROS +
-               floor_to_micros(number);
+    case CONVERT_INT96_EXACTLY:
+        return int96_day_micros(stored) + floor_to_micros(number);
+    case CONVERT_INT96_TO_NANOS:
+        return int96_day_micros(stored) * 1000 + number;
     default:
         return number;
     }
@@ -246,8 +272,12 @@ bool parquet_convert(const struct field *field, enum parquet_conversion conversi
     if (values->count > PARQUET_PAGE_BYTES_MAX / width)
         return parquet_page_too_large(err);
     __int128 greatest = greatest_value(field);
+    bool drops_nanos = conversion == CONVERT_NANOS_EXACTLY || conversion == CONVERT_INT96_EXACTLY;
     uint8_t *next = scratch_array(to, values->count, width);
     for (size_t i = 0; i < values->count; i++, next += width) {
+        if (drops_nanos && (int64_t)load_le64(parquet_value(values, i).data) % 1000 != 0)
+            return FAIL(err, ERROR_UNSUPPORTED, "a value has nanoseconds, which a %s cannot hold",
+                        type_name(field->type));
         __int128 value = converted(conversion, parquet_value(values, i));
         if (value > greatest || value < -greatest)
             return FAIL(err, ERROR_CORRUPT, "a value is out of range for its %s",

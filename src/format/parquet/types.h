@@ -12,6 +12,9 @@ enum parquet_conversion {
     CONVERT_MILLIS,
     CONVERT_NANOS,
     CONVERT_INT96,
+    CONVERT_NANOS_EXACTLY, /* these three never round */
+    CONVERT_INT96_EXACTLY,
+    CONVERT_INT96_TO_NANOS,
 };
 
 struct parquet_leaf_type {
@@ -26,6 +29,9 @@ MUST_USE bool parquet_group_type_of(const struct parquet_element *element, enum 
 /* Also sets the type of `field` and its parameters. */
 MUST_USE bool parquet_leaf_type_of(const struct parquet_element *element, struct field *field,
                                    struct parquet_leaf_type *out, struct error *err);
+
+/* See parquet_reader_choose_unit(). */
+bool parquet_choose_unit(struct field *field, struct parquet_leaf_type *type, bool as_nanos);
 
 /* Checks that stored values are values of the field, and converts them, into `to` if need be. */
 MUST_USE bool parquet_convert(const struct field *field, enum parquet_conversion conversion,
