@@ -119,6 +119,21 @@ int64_t api_number(const json_t *object, const char *key)
     return json_integer_value(json_object_get(object, key));
 }
 
+const char *api_setting(const json_t *description, const char *key)
+{
+    return api_text(json_object_get(json_object_get(description, "settings"), key), "value");
+}
+
+const char *api_column_type(const json_t *description, const char *name)
+{
+    const json_t *columns = json_object_get(description, "columns");
+    for (size_t i = 0; i < json_array_size(columns); i++) {
+        if (strcmp(api_text(json_array_get(columns, i), "name"), name) == 0)
+            return api_text(json_array_get(columns, i), "type");
+    }
+    return NULL;
+}
+
 bool invocation_kafka_address(struct invocation *call, char **out, struct error *err)
 {
     json_t *server;

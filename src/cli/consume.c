@@ -2,7 +2,9 @@
 #include "base/text.h"
 #include "base/utf8.h"
 #include "cli/command.h"
+#include "cli/consume_decoder.h"
 #include "cli/kafka_consumer.h"
+#include "cli/registry_client.h"
 #include "format/json/scan.h"
 
 #include <errno.h>
@@ -10,6 +12,11 @@
 #include <stdio.h>
 
 #define OUTPUT_BYTES (64 * KIB)
+
+struct printer {
+    struct buf out;
+    struct decoder *decoder; /* NULL with --raw */
+};
 
 static void write_out(struct buf *out)
 {
@@ -26,15 +33,18 @@ static void end_line(struct buf *out)
 
 static bool flush(void *context, struct error *err)
 {
-    write_out(context);
+    struct printer *printer = context;
+    write_out(&printer->out);
     return (fflush(stdout) == 0 && !ferror(stdout)) ||
            FAIL_SYSTEM(err, errno, "cannot write the records");
 }
 
 static void print_value(void *context, int32_t partition, const struct record *record)
 {
-    buf_put_slice(context, record->value);
-    end_line(context);
+    struct printer *printer = context;
+    if (!printer->decoder || !decoder_put_value(printer->decoder, partition, record, &printer->out))
+        buf_put_slice(&printer->out, record->value);
+    end_line(&printer->out);
 }
 
 static void put_member(struct buf *out, const char *before, struct slice bytes)
@@ -53,10 +63,15 @@ static void put_member(struct buf *out, const char *before, struct slice bytes)
 
 static void print_json(void *context, int32_t partition, const struct record *record)
 {
-    struct buf *out = context;
+    struct printer *printer = context;
+    struct decoder *decoder = printer->decoder;
+    struct buf *out = &printer->out;
     buf_printf(out, "{\"partition\":%d,\"offset\":%" PRId64 ",\"timestamp\":%" PRId64, partition,
                record->offset, record->timestamp_ms);
-    put_member(out, ",\"key\":", record->key);
+    buf_put_text(out, ",\"key\":");
+    bool has_key = decoder && decoder_put_key(decoder, partition, record, out);
+    if (!has_key)
+        put_member(out, "", record->key);
     buf_put_text(out, ",\"headers\":[");
     struct slice headers = record->headers;
     struct record_header header;
@@ -65,7 +80,13 @@ static void print_json(void *context, int32_t partition, const struct record *re
         put_member(out, ",\"value\":", header.value);
         buf_put_byte(out, '}');
     }
-    put_member(out, "],\"value\":", record->value);
+    buf_put_text(out, "],\"value\":");
+    bool has_value = decoder && decoder_put_value(decoder, partition, record, out);
+    if (!has_value)
+        put_member(out, "", record->value);
+    if (has_key || has_value)
+        buf_printf(out, ",\"decoded\":[%s%s%s]", has_key ? "\"key\"" : "",
+                   has_key && has_value ? "," : "", has_value ? "\"value\"" : "");
     buf_put_byte(out, '}');
     end_line(out);
 }
@@ -97,9 +118,11 @@ static bool run(struct invocation *call, struct error *err)
         !invocation_kafka_address(call, &address, err))
         return false;
 
-    struct buf out = {0};
+    const char *topic = call->operands.items[0];
+    struct printer printer = {.decoder =
+                                  invocation_has(call, "raw") ? NULL : decoder_open(call, topic)};
     struct kafka_reading reading = {
-        .topic = call->operands.items[0],
+        .topic = topic,
         .group = invocation_value(call, "group"),
         .partition = (int32_t)partition,
         .from = from,
@@ -108,13 +131,15 @@ static bool run(struct invocation *call, struct error *err)
         .limit = (uint64_t)limit,
         .take = invocation_has(call, "json") ? print_json : print_value,
         .pause = flush,
-        .context = &out,
+        .context = &printer,
     };
     struct kafka_client client;
     bool ok = kafka_client_open(&client, address, err) && kafka_consume(&client, &reading, err);
-    write_out(&out);
+    write_out(&printer.out);
     kafka_client_close(&client);
-    buf_free(&out);
+    if (printer.decoder)
+        decoder_close(printer.decoder);
+    buf_free(&printer.out);
     free(address);
     return ok;
 }
@@ -126,6 +151,8 @@ static const struct flag FLAGS[] = {
     {"partition", "N", .help = "read only this partition"},
     {"uncommitted", .help = "also print the records of open and aborted transactions"},
     {"limit", "N", .help = "stop after this many records"},
+    {"raw", .help = "print the bytes, also of records that have a schema"},
+    REGISTRY_FLAG,
 };
 
 const struct command COMMAND_CONSUME = {
@@ -134,9 +161,10 @@ const struct command COMMAND_CONSUME = {
     .operands_min = 1,
     .operands_max = 1,
     .summary = "Print a topic's records",
-    .details = "Prints each value's bytes and a newline, up to the topic's present end. With\n"
-               "--json, each line is an object with partition, offset, timestamp, key, headers\n"
-               "and value, in which bytes that are not UTF-8 are {\"base64\": \"...\"}.",
+    .details = "Prints each value and a newline, up to the topic's present end. A value with a\n"
+               "registered schema is printed as JSON, and any other as it is. With --json, each\n"
+               "line is an object with partition, offset, timestamp, key, headers and value, in\n"
+               "which bytes that are not UTF-8 are {\"base64\": \"...\"}.",
     .example = "tarn consume orders --from end --follow",
     .flags = FLAGS,
     .flag_count = ARRAY_COUNT(FLAGS),

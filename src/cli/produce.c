@@ -1,8 +1,9 @@
 /* `tarn produce`. */
 #include "base/clock.h"
-#include "cli/command.h"
+#include "cli/avro_rows.h"
 #include "cli/kafka_producer.h"
-#include "cli/produce_input.h"
+#include "cli/produce_csv.h"
+#include "cli/produce_target.h"
 #include "format/json/scan.h"
 
 #include <errno.h>
@@ -15,33 +16,94 @@
 #define LINGER_MS 20
 
 struct loading {
-    const struct input_format *format;
+    const struct input_format *format; /* or NULL to tell it from each file */
+    const char *encoding;              /* likewise */
     const char *key_field;
+    struct csv_flags csv_flags;
+    struct target target;
     struct kafka_producer *producer;
+    struct progress progress;
+    bool is_registered; /* the present file's schema */
     struct buf key;
+    struct buf value;
+    struct buf json;
     int64_t send_by_ms;
 };
 
 static bool locate(const struct input *input, uint64_t line, struct error *err)
 {
-    error_wrap(err, "%s:%" PRIu64, input->name, line);
+    if (line == 0)
+        error_wrap(err, "%s", input->name);
+    else
+        error_wrap(err, input->schema ? "%s: record %" PRIu64 : "%s:%" PRIu64, input->name, line);
     return false;
+}
+
+static bool find_key(struct loading *loading, const struct input *input, struct slice record,
+                     struct error *err)
+{
+    if (input->schema == NULL)
+        return input_json_key(record, loading->key_field, &loading->key, err);
+    static const struct message_path no_path = {0};
+    loading->json.size = 0;
+    if (!input->schema->language->to_json(input->schema, &no_path, record, &loading->json, err))
+        return false;
+    struct slice json = buf_slice(&loading->json);
+    if (input_json_key(json, loading->key_field, &loading->key, err))
+        return true;
+    /* A Parquet column may have had to change its name. */
+    struct error ignored;
+    loading->value.size = 0;
+    avro_put_name(&loading->value, loading->key_field);
+    return input_json_key(json, buf_text(&loading->value), &loading->key, &ignored);
+}
+
+/* Frames the record, if it has a schema or is to have the subject's. */
+static bool make_value(struct loading *loading, const struct input *input, struct slice *value,
+                       struct error *err)
+{
+    const struct target *target = &loading->target;
+    const struct writer_schema *schema = target->schema;
+    if (input->schema == NULL && schema == NULL)
+        return true;
+    loading->value.size = 0;
+    buf_put_slice(&loading->value, buf_slice(&target->framing));
+    if (schema == NULL)
+        buf_put_slice(&loading->value, *value);
+    else if (!schema->language->from_json(schema, &target->message, *value, &loading->value, err))
+        return false;
+    *value = buf_slice(&loading->value);
+    return true;
+}
+
+static void show_progress(struct loading *loading, const struct input *input)
+{
+    size_t unused = input->source.gunzip || input->encoding ? 0 : input_rest(input).size;
+    progress_show(&loading->progress, "Sending",
+                  input->position ? input->position : input->source.position - unused);
 }
 
 static bool add_record(struct loading *loading, const struct input *input,
                        struct input_record record, struct error *err)
 {
-    struct slice key = SLICE_NULL;
-    if (loading->key_field) {
-        if (!input_json_key(record.value, loading->key_field, &loading->key, err))
-            return locate(input, record.line, err);
-        key = buf_slice(&loading->key);
+    if (loading->key_field && !find_key(loading, input, record.value, err))
+        return locate(input, record.line, err);
+    if (input->schema && !loading->is_registered) {
+        if (!target_register(&loading->target, input->schema_text, err))
+            return locate(input, 0, err);
+        loading->is_registered = true;
     }
+    if (!make_value(loading, input, &record.value, err))
+        return locate(input, record.line, err);
+    struct slice key = loading->key_field ? buf_slice(&loading->key) : SLICE_NULL;
     struct origin origin = {input->name, record.line};
     if (!kafka_producer_add(loading->producer, key, record.value, origin, err))
         return false;
-    if (kafka_producer_pending(loading->producer) == 1)
+    loading->progress.records++;
+    if (kafka_producer_pending(loading->producer) == 1) {
         loading->send_by_ms = clock_steady_ms(clock_system()) + LINGER_MS;
+        show_progress(loading, input);
+    }
     return true;
 }
 
@@ -49,17 +111,24 @@ static bool read_more(struct loading *loading, struct input *input, struct error
 {
     int64_t patience_ms = loading->send_by_ms - clock_steady_ms(clock_system());
     if (kafka_producer_pending(loading->producer) > 0 &&
-        !input_ready(input, (int)MAX(patience_ms, 0)) &&
-        !kafka_producer_flush(loading->producer, err))
-        return false;
+        !source_ready(&input->source, (int)MAX(patience_ms, 0))) {
+        if (!kafka_producer_flush(loading->producer, err))
+            return false;
+        /* The wait may be long, so the line must not be left behind. */
+        if (loading->progress.is_on && !source_ready(&input->source, PROGRESS_INTERVAL_MS))
+            show_progress(loading, input);
+    }
     return input_read(input, err) || locate(input, input->line, err);
 }
 
-static bool load_input(struct loading *loading, struct input *input, struct error *err)
+static bool load_records(struct loading *loading, struct input *input,
+                         const struct input_format *format, struct error *err)
 {
+    input->source.keeps = false;
+    loading->is_registered = false;
     for (bool ok = true; ok;) {
         struct input_record record;
-        switch (loading->format->next(input, &record, err)) {
+        switch (format->next(input, &record, err)) {
         case INPUT_RECORD:
             ok = add_record(loading, input, record, err);
             break;
@@ -75,13 +144,56 @@ static bool load_input(struct loading *loading, struct input *input, struct erro
     return false;
 }
 
+static bool is_delimited(const struct input_format *format)
+{
+    return format == &INPUT_CSV || format == &INPUT_TSV;
+}
+
+/* A flag is never accepted and ignored. */
+static bool check_format(const struct loading *loading, const struct input_format *format,
+                         struct error *err)
+{
+    const char *flag = is_delimited(format) ? NULL : loading->csv_flags.first_given;
+    if (format->is_binary && (loading->target.schema || loading->encoding))
+        flag = loading->encoding ? "encoding" : "subject";
+    return flag == NULL ||
+           FAIL(err, ERROR_INVALID, "--%s does not apply to %s input", flag, format->name);
+}
+
+static bool load_input(struct loading *loading, struct input *input, struct error *err)
+{
+    const struct input_format *format = loading->format;
+    if (!input_detect(input, loading->encoding, &format, err))
+        return locate(input, 0, err);
+    /* One column, or an odd delimiter, shows only in the flags. */
+    if (loading->format == NULL && format == &INPUT_JSON && loading->csv_flags.first_given &&
+        !slice_starts_with(input_rest(input), SLICE_LITERAL("{")))
+        format = &INPUT_CSV;
+    if (!check_format(loading, format, err))
+        return locate(input, 0, err);
+    /* Opening may take long, and looks at the table that earlier files have made. */
+    if (format->open && !kafka_producer_flush(loading->producer, err))
+        return false;
+    bool ok = format->open == NULL || format->open(input, err) || locate(input, input->line, err);
+    ok = ok && load_records(loading, input, format, err);
+    if (format->close)
+        format->close(input);
+    return ok;
+}
+
 static bool load_files(struct loading *loading, const char *const *paths, size_t count,
                        struct error *err)
 {
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++) {
-        struct input input;
-        ok = input_open(&input, paths[i], err) && load_input(loading, &input, err);
+        struct input input = {
+            .progress = &loading->progress,
+            .target = &loading->target,
+            .csv_flags = &loading->csv_flags,
+        };
+        ok = (input_open(&input, paths[i], err) || locate(&input, 0, err)) &&
+             load_input(loading, &input, err);
+        loading->progress.earlier_bytes += MAX(input.source.size, input.source.position);
         input_close(&input);
     }
     /* Also after bad input, so that exactly what came before it is in. */
@@ -89,17 +201,26 @@ static bool load_files(struct loading *loading, const char *const *paths, size_t
 }
 
 /* A mistyped name should not be found with half of the files in. */
-static bool check_files(const char *const *paths, size_t count, struct error *err)
+static bool check_files(const char *const *paths, size_t count, struct progress *progress,
+                        struct error *err)
 {
+    uint64_t total_bytes = 0;
+    bool is_known = true;
+    bool is_typed_in = false;
     for (size_t i = 0; i < count; i++) {
-        struct stat status;
-        if (strcmp(paths[i], "-") == 0)
-            continue;
-        if (stat(paths[i], &status) != 0 || access(paths[i], R_OK) != 0)
+        struct stat status = {0};
+        bool is_stdin = strcmp(paths[i], "-") == 0;
+        if (is_stdin ? fstat(STDIN_FILENO, &status) != 0
+                     : stat(paths[i], &status) != 0 || access(paths[i], R_OK) != 0)
             return FAIL_SYSTEM(err, errno, "cannot read %s", paths[i]);
         if (S_ISDIR(status.st_mode))
             return FAIL_SYSTEM(err, EISDIR, "cannot read %s", paths[i]);
+        total_bytes += (uint64_t)status.st_size;
+        is_known &= S_ISREG(status.st_mode);
+        is_typed_in |= is_stdin && isatty(STDIN_FILENO);
     }
+    if (!is_typed_in)
+        progress_start(progress, is_known ? total_bytes : 0);
     return true;
 }
 
@@ -143,51 +264,83 @@ static void report(const char *topic, uint64_t count, bool as_json)
 static bool choose_format(struct invocation *call, const struct input_format **out,
                           struct error *err)
 {
-    static const struct input_format *const formats[] = {&INPUT_JSON, &INPUT_JSON_LINES};
+    static const struct input_format *const formats[] = {
+        &INPUT_JSON, &INPUT_JSON_LINES, &INPUT_CSV, &INPUT_TSV, &INPUT_AVRO, &INPUT_PARQUET};
     const char *name = invocation_value(call, "format");
-    for (size_t i = 0; i < ARRAY_COUNT(formats); i++) {
-        *out = formats[i];
-        if (name == NULL || strcmp(name, formats[i]->name) == 0)
-            return true;
+    for (size_t i = 0; name && i < ARRAY_COUNT(formats); i++) {
+        if (strcmp(name, formats[i]->name) == 0)
+            *out = formats[i];
     }
-    return FAIL_USAGE(call, err, "--format must be json or jsonl, not \"%s\"", name);
+    return name == NULL || *out ||
+           FAIL_USAGE(call, err,
+                      "--format must be json, jsonl, csv, tsv, avro or parquet, not \"%s\"", name);
 }
 
-static bool run(struct invocation *call, struct error *err)
+static bool load(struct loading *loading, struct invocation *call, struct error *err)
 {
     static const char *const only_stdin[] = {"-"};
     const char *topic = call->operands.items[0];
     bool has_files = call->operands.count > 1;
     const char *const *paths = has_files ? call->operands.items + 1 : only_stdin;
     size_t path_count = has_files ? call->operands.count - 1 : 1;
-    struct loading loading = {.key_field = invocation_value(call, "key")};
     int64_t partition = -1;
-    char *address;
-    if (!choose_format(call, &loading.format, err) ||
-        !invocation_integer(call, "partition", 0, INT32_MAX, &partition, err) ||
-        !check_files(paths, path_count, err) || !invocation_kafka_address(call, &address, err))
+    if (!invocation_integer(call, "partition", 0, INT32_MAX, &partition, err) ||
+        !check_files(paths, path_count, &loading->progress, err))
         return false;
-
-    struct kafka_client client;
-    loading.producer = kafka_producer_open(&client, topic, (int32_t)partition);
-    bool ok =
-        kafka_client_open(&client, address, err) && load_files(&loading, paths, path_count, err);
-    struct kafka_progress progress = kafka_producer_progress(loading.producer);
+    if (!target_open(&loading->target, call, err)) {
+        target_close(&loading->target);
+        return false;
+    }
+    loading->producer = kafka_producer_open(&loading->target.client, topic, (int32_t)partition);
+    bool ok = load_files(loading, paths, path_count, err);
+    progress_clear(&loading->progress);
+    struct kafka_progress progress = kafka_producer_progress(loading->producer);
     if (ok)
         report(topic, progress.stored, invocation_has(call, "json"));
     else
         add_progress(progress, err);
-    kafka_producer_close(loading.producer);
-    kafka_client_close(&client);
+    kafka_producer_close(loading->producer);
+    target_close(&loading->target);
+    return ok;
+}
+
+static bool run(struct invocation *call, struct error *err)
+{
+    if (invocation_has(call, "message") && !invocation_has(call, "subject"))
+        return FAIL_USAGE(call, err, "--message needs --subject");
+    struct loading loading = {
+        .key_field = invocation_value(call, "key"),
+        .encoding = invocation_value(call, "encoding"),
+    };
+    bool ok = choose_format(call, &loading.format, err) &&
+              csv_flags_parse(call, &loading.csv_flags, err) && load(&loading, call, err);
+    csv_flags_free(&loading.csv_flags);
     buf_free(&loading.key);
-    free(address);
+    buf_free(&loading.value);
+    buf_free(&loading.json);
     return ok;
 }
 
 static const struct flag FLAGS[] = {
     {"key", "FIELD", .help = "key each record by this field, such as id or user.id"},
     {"partition", "N", .help = "send every record to this partition"},
-    {"format", "NAME", .help = "json (the default), or jsonl to keep arrays as records"},
+    {"subject", "NAME", .help = "encode to this subject's schema: NAME or NAME:VERSION"},
+    {"message", "NAME", .help = "its Protobuf message, if not the first"},
+    REGISTRY_FLAG,
+    {"format", "NAME", .help = "json, jsonl, csv, tsv, avro or parquet"},
+    {"encoding", "NAME", .help = "of text, such as utf-16le or windows-1251"},
+    {"delimiter", "CHAR", .help = "CSV: what parts cells, such as ';' or tab"},
+    {"quote", "CHAR", .help = "CSV: what encloses a cell, or none"},
+    {"header", "LINE", .help = "CSV: the number of the header's line, or none"},
+    {"skip", "LINE", .help = "CSV: leave out the row on this line", .repeats = true},
+    {"trim", "yes|no", .help = "CSV: whether to drop the spaces around cells"},
+    {"ragged", .help = "CSV: take rows with too few or too many cells"},
+    {"decimal", "CHAR", .help = "CSV: the decimal mark"},
+    {"thousands", "CHAR", .help = "CSV: what parts thousands"},
+    {"date-format", "FORMAT", .help = "CSV: how dates are written, such as %d/%m/%Y"},
+    {"null", "TEXT", .help = "CSV: a cell that means no value", .repeats = true},
+    {"columns", "TYPES", .help = "CSV: such as 'zip string, price decimal(9,2)'"},
+    {"sample", "N", .help = "CSV: type by the first N rows, and stream the rest"},
 };
 
 const struct command COMMAND_PRODUCE = {
@@ -195,11 +348,13 @@ const struct command COMMAND_PRODUCE = {
     .operands = "TOPIC [FILE...]",
     .operands_min = 1,
     .operands_max = OPERANDS_ANY,
-    .summary = "Send JSON records to a topic",
-    .details = "Reads JSON Lines or one JSON array from each FILE, or from stdin, and sends each\n"
-               "value's bytes unchanged. A key picks the partition as in Kafka's Java client.\n"
+    .summary = "Send the records of JSON, CSV, Avro or Parquet files to a topic",
+    .details = "Reads each FILE, or stdin, with or without gzip, and tells its format from its\n"
+               "content. JSON values go in unchanged, and CSV rows as JSON objects. Avro and\n"
+               "Parquet go in as Avro, with their schema registered under TOPIC-value.\n"
                "At bad input it stops, and says how many records went in.",
-    .example = "tarn produce orders orders.jsonl --key id",
+    .example = "tarn produce orders orders.jsonl --key id\n"
+               "tarn produce orders orders.csv.gz --subject orders-value",
     .flags = FLAGS,
     .flag_count = ARRAY_COUNT(FLAGS),
     .shared_flags = TAKES_SERVER | TAKES_JSON,

@@ -1,9 +1,9 @@
 #include "cli/produce_input.h"
 
+#include "cli/print.h"
+
 #include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
-#include <unistd.h>
+#include <inttypes.h>
 
 #define READ_BYTES (256 * KIB)
 
@@ -12,41 +12,82 @@
 
 bool input_open(struct input *input, const char *path, struct error *err)
 {
-    bool is_stdin = strcmp(path, "-") == 0;
-    *input = (struct input){
-        .name = is_stdin ? "stdin" : path,
-        .fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC),
-        .line = 1,
-    };
-    return input->fd >= 0 || FAIL_SYSTEM(err, errno, "cannot read %s", input->name);
+    input->name = strcmp(path, "-") == 0 ? "stdin" : path;
+    input->line = 1;
+    return source_open(&input->source, path, err);
 }
 
 void input_close(struct input *input)
 {
-    if (input->fd >= 0)
-        close(input->fd);
+    source_close(&input->source);
+    if (input->encoding)
+        iconv_close(input->converter);
+    buf_free(&input->unconverted);
     buf_free(&input->bytes);
 }
 
-bool input_ready(const struct input *input, int timeout_ms)
+void input_rewind(struct input *input)
 {
-    return poll(&(struct pollfd){.fd = input->fd, .events = POLLIN}, 1, timeout_ms) > 0;
+    source_rewind(&input->source);
+    if (input->encoding)
+        iconv(input->converter, NULL, NULL, NULL, NULL);
+    input->unconverted.size = input->bytes.size = input->used = 0;
+    input->ended = false;
+    input->line = 1;
+}
+
+bool input_use_encoding(struct input *input, const char *encoding, struct error *err)
+{
+    ASSERT(input->encoding == NULL);
+    input->converter = iconv_open("UTF-8", encoding);
+    if ((intptr_t)input->converter == -1) {
+        error_set(err, ERROR_UNSUPPORTED, "this system has no encoding \"%s\"", encoding);
+        error_hint(err, "`iconv --list` shows those that it has");
+        return false;
+    }
+    input->encoding = encoding;
+    input_rewind(input);
+    return true;
+}
+
+static bool read_into(struct input *input, struct buf *to, struct error *err)
+{
+    size_t got;
+    if (!source_read(&input->source, buf_reserve(to, READ_BYTES), READ_BYTES, &got, err))
+        return false;
+    to->size += got;
+    return true;
+}
+
+/* False if it stopped at a bad byte. */
+static bool convert(struct input *input)
+{
+    char *from = (char *)buf_reserve(&input->unconverted, 0) - input->unconverted.size;
+    size_t left = input->unconverted.size;
+    int cause = E2BIG;
+    while (cause == E2BIG) {
+        size_t room = READ_BYTES;
+        char *to = (char *)buf_reserve(&input->bytes, room);
+        cause = iconv(input->converter, &from, &left, &to, &room) == (size_t)-1 ? errno : 0;
+        input->bytes.size += READ_BYTES - room;
+    }
+    buf_consume(&input->unconverted, input->unconverted.size - left);
+    return cause != EILSEQ;
 }
 
 static bool read_once(struct input *input, struct error *err)
 {
-    uint8_t *to = buf_reserve(&input->bytes, READ_BYTES);
-    ssize_t got;
-    while ((got = read(input->fd, to, READ_BYTES)) < 0) {
-        if (errno != EINTR && errno != EAGAIN)
-            return FAIL_SYSTEM(err, errno, "cannot read");
-        input_ready(input, -1);
-    }
-    input->ended = got == 0;
-    input->bytes.size += (size_t)got;
-    for (ssize_t i = 0; i < got && input->magic_size < sizeof input->magic; i++)
-        input->magic[input->magic_size++] = to[i];
-    return true;
+    if (!read_into(input, input->encoding ? &input->unconverted : &input->bytes, err))
+        return false;
+    size_t before = input->bytes.size;
+    bool is_valid = input->encoding == NULL || convert(input);
+    input->ended = input->source.ended && input->unconverted.size == 0;
+    /* The text before a fault is used first, so that the line is the fault's. */
+    if (input->bytes.size > before || input->ended || (is_valid && !input->source.ended))
+        return true;
+    error_set(err, ERROR_INVALID, "the text is not valid %s", input->encoding);
+    error_hint(err, "name its encoding with --encoding");
+    return false;
 }
 
 bool input_read(struct input *input, struct error *err)
@@ -63,7 +104,8 @@ bool input_read(struct input *input, struct error *err)
     do {
         if (!read_once(input, err))
             return false;
-    } while (!input->ended && input->bytes.size < wanted && input_ready(input, REFILL_MS));
+    } while (!input->ended && input->bytes.size < wanted &&
+             source_ready(&input->source, REFILL_MS));
     return true;
 }
 
@@ -83,35 +125,18 @@ void input_use(struct input *input, size_t size)
     input->used += size;
 }
 
-void input_explain_magic(const struct input *input, struct error *err)
+void input_tell(struct input *input, uint64_t line, const char *format, ...)
 {
-    static const char *const convert = "convert it to JSON Lines first";
-    static const char *const recode = "pipe it through `iconv -f utf-16 -t utf-8`";
-    const struct {
-        struct slice start;
-        const char *kind;
-        const char *hint;
-    } kinds[] = {
-        {SLICE_LITERAL("\x1f\x8b"), "compressed with gzip", "pipe it through `gzip -dc`"},
-        {SLICE_LITERAL("\x28\xb5\x2f\xfd"), "compressed with zstd", "pipe it through `zstd -dc`"},
-        {SLICE_LITERAL("BZh"), "compressed with bzip2", "pipe it through `bzip2 -dc`"},
-        {SLICE_LITERAL("\xfd\x37zX"), "compressed with xz", "pipe it through `xz -dc`"},
-        {SLICE_LITERAL("PK\3\4"), "a ZIP archive or a spreadsheet", convert},
-        {SLICE_LITERAL("PAR1"), "Parquet", convert},
-        {SLICE_LITERAL("Obj\1"), "Avro", convert},
-        {SLICE_LITERAL("\xff\xfe\0\0"), "UTF-32", "pipe it through `iconv -f utf-32 -t utf-8`"},
-        {SLICE_LITERAL("\xff\xfe"), "UTF-16", recode},
-        {SLICE_LITERAL("\xfe\xff"), "UTF-16", recode},
-        {SLICE_LITERAL("{\0"), "UTF-16", "pipe it through `iconv -f utf-16le -t utf-8`"},
-        {SLICE_LITERAL("[\0"), "UTF-16", "pipe it through `iconv -f utf-16le -t utf-8`"},
-        {SLICE_LITERAL("\0{"), "UTF-16", "pipe it through `iconv -f utf-16be -t utf-8`"},
-        {SLICE_LITERAL("\0["), "UTF-16", "pipe it through `iconv -f utf-16be -t utf-8`"},
-    };
-    for (size_t i = 0; i < ARRAY_COUNT(kinds); i++) {
-        if (slice_starts_with(slice_of(input->magic, input->magic_size), kinds[i].start)) {
-            error_set(err, ERROR_UNSUPPORTED, "the input is %s, not JSON in UTF-8", kinds[i].kind);
-            error_hint(err, "%s", kinds[i].hint);
-            return;
-        }
-    }
+    struct buf text = {0};
+    buf_put_text(&text, input->name);
+    if (line > 0)
+        buf_printf(&text, ":%" PRIu64, line);
+    buf_put_text(&text, ": ");
+    va_list arguments;
+    va_start(arguments, format);
+    buf_vprintf(&text, format, arguments);
+    va_end(arguments);
+    progress_clear(input->progress);
+    print_line(stderr, "note: %s", buf_text(&text));
+    buf_free(&text);
 }

@@ -90,6 +90,7 @@ static enum input_result refuse(struct input *input, size_t position, const char
                                 struct error *err)
 {
     bool is_csv = input->state == AMONG_VALUES && looks_like_csv(input_rest(input));
+    bool is_nested = input->state != AMONG_VALUES || is_one_of(input_rest(input).data[0], "{[/");
     uint64_t first_line = input->line;
     problem = name_problem(input_rest(input), position, problem);
     input_use(input, position);
@@ -98,13 +99,14 @@ static enum input_result refuse(struct input *input, size_t position, const char
     else
         error_set(err, ERROR_INVALID, "bad JSON in the record that starts on line %" PRIu64 ": %s",
                   first_line, problem);
-    if (input->record_count > 0)
-        return INPUT_FAILED;
-    if (is_csv) {
+    if (strstr(problem, "UTF-8"))
+        error_hint(err, "name the file's encoding, as in --encoding windows-1252");
+    else if (input->record_count == 0 && !is_nested)
+        error_hint(err, "if it is CSV, give --format csv");
+    if (input->record_count == 0 && is_csv) {
         error_set(err, ERROR_UNSUPPORTED, "the input looks like CSV, not JSON");
-        error_hint(err, "convert it to JSON Lines first");
+        error_hint(err, "give --format csv");
     }
-    input_explain_magic(input, err);
     return INPUT_FAILED;
 }
 
@@ -218,8 +220,8 @@ static enum input_result next_json_line(struct input *input, struct input_record
     return next_json(input, out, err);
 }
 
-const struct input_format INPUT_JSON = {"json", next_json};
-const struct input_format INPUT_JSON_LINES = {"jsonl", next_json_line};
+const struct input_format INPUT_JSON = {.name = "json", .next = next_json};
+const struct input_format INPUT_JSON_LINES = {.name = "jsonl", .next = next_json_line};
 
 /* ---- Keys ---- */
 

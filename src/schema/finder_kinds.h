@@ -29,6 +29,7 @@ struct external_options {
     const char *password; /* likewise */
     const char *ca_path;  /* the certificates to trust, or NULL for the system's */
     int32_t timeout_ms;   /* of one request */
+    bool quiet;           /* logs nothing: a command reports its failures itself */
 };
 
 /* Asks the registry nothing yet. No message ever holds the credentials. */

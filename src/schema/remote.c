@@ -214,6 +214,8 @@ static void record(struct remote *remote, bool probe, const struct error *fault)
     if (probe)
         remote->probing = false;
     pthread_mutex_unlock(&remote->lock);
+    if (remote->options.quiet)
+        return;
     if (fault && !was_down)
         logging_error(fault, "conversion waits");
     else if (!fault && was_down)

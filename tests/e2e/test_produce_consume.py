@@ -2,7 +2,6 @@
 
 import base64
 import contextlib
-import gzip
 import json
 import select
 import subprocess
@@ -78,10 +77,6 @@ def test_a_partition_can_be_chosen(shared):
 @pytest.mark.parametrize(
     ("data", "words"),
     [
-        ('{"a":1}\n'.encode("utf-16"), "stdin:1: the input is UTF-16"),
-        ("[{}]".encode("utf-16-le"), "stdin:1: the input is UTF-16"),
-        (gzip.compress(b"{}\n", mtime=0), "stdin:1: the input is compressed with gzip"),
-        (b"id,name\n1,a\n", "stdin:1: the input looks like CSV"),
         (b"[1]\n[2]\n", "stdin:2: more follows the array"),
         (b'\n{"a":1},\n{"a":2}\n', "stdin:2: bad JSON: a comma follows"),
         (b'{"a": NaN}', "NaN is not a JSON number"),

@@ -8,7 +8,7 @@
 static void read_in_pieces(struct slice text, size_t piece_max, struct random *random,
                            struct buf *out)
 {
-    struct input input = {.fd = -1, .line = 1};
+    struct input input = {.source.fd = -1, .line = 1};
     for (enum input_result result = INPUT_RECORD; result != INPUT_END && result != INPUT_FAILED;) {
         struct input_record record;
         struct error err;

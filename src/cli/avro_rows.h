@@ -1,0 +1,14 @@
+/* Columns as Avro: a schema that holds every value of theirs, and rows in that schema. */
+#pragma once
+
+#include "column/column.h"
+
+/* Appends the schema of `root`, a struct. The same fields always give the same text. Fails for a
+ * type that Avro has nothing for. */
+MUST_USE bool avro_rows_schema(const struct field *root, struct buf *out, struct error *err);
+
+/* Appends a slot of a finished column. */
+void avro_rows_put(const struct column *column, size_t slot, struct buf *out);
+
+/* Appends the name, with `_` for each character that Avro forbids and before a leading digit. */
+void avro_put_name(struct buf *out, const char *name);
