@@ -6,6 +6,9 @@
 
 #define NAMING_DECODED_KEY "kafka_decoded_key"
 
+/* That struct's source. No JSON key, and no name in a schema, can be this. */
+#define NAMING_DECODED_KEY_SOURCE "\xff"
+
 struct naming;
 
 /* Adds fields to a private schema. Fields that are added another way meanwhile are not seen. */

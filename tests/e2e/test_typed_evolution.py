@@ -286,3 +286,39 @@ def test_a_type_that_the_column_cannot_take_is_refused_at_registration(server, a
     assert status == 409
     assert 'field "n"' in reply["message"]
     assert "its column is of type long" in reply["message"]
+
+
+def proto_prefix(server, fields, subject="t-value"):
+    text = f'syntax = "proto3"; message M {{ {fields} }}'
+    return framing(register(server, subject, text, "PROTOBUF")) + b"\0"
+
+
+def test_plain_json_is_rescued_from_a_map_whose_keys_are_not_strings(server):
+    typed = proto_prefix(server, "map<int32, bool> m = 1;") + b"\x0a\x04\x08\x07\x10\x01"
+    sent = send(server, typed, b'{"m":{"abcdefg":true}}', typed)
+    server.flush("t")
+    row = {"m": [(7, True)], "_rescued": None}
+    rescued = {"m": None, "_rescued": '{"m":{"abcdefg":true}}'}
+    assert values(server, "pyiceberg") == [row, rescued, row]
+    assert consume_values(server, "t") == sent
+
+
+def test_plain_json_keeps_to_the_first_of_two_columns_for_one_name(server):
+    old = proto_prefix(server, "message N { int32 x = 1; } N c = 1;")
+    new = proto_prefix(server, "string c = 2;")
+    sent = send(server, old, new, b'{"c":{"y":1}}', b'{"c":"s"}')
+    server.flush("t")
+    assert values(server, "pyiceberg")[2:] == [
+        {"c": {"x": None, "y": 1}, "c__103": None, "_rescued": None},
+        {"c": None, "c__103": None, "_rescued": '{"c":"s"}'},
+    ]
+    assert consume_values(server, "t") == sent
+
+
+def test_plain_json_replays_beside_a_decoded_key(server):
+    key = Writer(server, record_schema(("id", "int"), name="Key"), "t-key")
+    sent = [b'{"a":1,"b":2}', b"{}", b'{"a":null,"b":2}', b'{"b":1,"a":2}']
+    produce(server, "t", [Record(value, key(id=n)) for n, value in enumerate(sent)])
+    server.flush("t")
+    assert column(scan(server, "default.t"), "kafka_decoded_key") == [{"id": n} for n in range(4)]
+    assert consume_values(server, "t") == sent

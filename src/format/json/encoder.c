@@ -327,7 +327,7 @@ static ALWAYS_INLINE uint8_t *put_children(struct json_encoder *e, uint8_t *to,
     const struct column *columns = object->column->children;
     for (; count > 0; count--, child++) {
         const struct column *column = &columns[child->column];
-        if (omit_nulls && !column_is_valid(column, object->slot))
+        if (omit_nulls && (!column_is_valid(column, object->slot) || child->is_record_key))
             continue;
         bool quick = to <= e->limit && (child->key_traits & e->slow_traits) == 0;
         to = LIKELY(quick) ? put_quick_lead(e, to, child, object->gap)

@@ -8,6 +8,7 @@
 #include "format/json/decoder.h"
 #include "format/json/duplicates.h"
 #include "format/json/number.h"
+#include "format/json/plan.h"
 #include "format/json/walk.h"
 
 #define SCRATCH_BYTES_MAX (256 * KIB)
@@ -40,7 +41,8 @@ static void index_children(struct json_inference *inference, const struct field 
     for (size_t i = 0; i < parent->child_count; i++) {
         begin_key(inference, parent);
         buf_put_slice(&inference->key, field_source(parent->children[i]));
-        map_put(&inference->children, buf_slice(&inference->key), parent->children[i]);
+        if (map_get(&inference->children, buf_slice(&inference->key)) == NULL)
+            map_put(&inference->children, buf_slice(&inference->key), parent->children[i]);
         index_children(inference, parent->children[i]);
     }
 }
@@ -182,7 +184,7 @@ static const uint8_t *visit(struct json_inference *inference, struct field *fiel
 {
     if (field->type == TYPE_STRUCT && *at == '{')
         return visit_members(inference, field, at + 1, depth + 1);
-    if ((field->type == TYPE_LIST && *at == '[') || (field->type == TYPE_MAP && *at == '{'))
+    if ((field->type == TYPE_LIST && *at == '[') || (plan_is_object_map(field) && *at == '{'))
         return visit_items(inference, field, named, at + 1, depth + 1);
     if (field->type == TYPE_LONG && !field->declared && !named->successor && is_fraction(at))
         widen(inference, field, named);

@@ -1,10 +1,13 @@
 #include "format/json/plan.h"
 
+#include "column/naming.h"
 #include "format/json/escape.h"
 #include "format/json/real.h"
 #include "format/json/scan.h"
 
 #include <stdlib.h>
+
+#define CELL_BYTES 16 /* of the widest type that JSON can fill */
 
 static size_t count_fields(const struct field *field)
 {
@@ -17,6 +20,7 @@ static size_t count_fields(const struct field *field)
 static void set_key(struct plan *plan, struct node *node)
 {
     struct slice source = field_source(node->field);
+    node->is_record_key = slice_equal(source, SLICE_LITERAL(NAMING_DECODED_KEY_SOURCE));
     struct buf text = {0};
     json_put_string(&text, source);
     buf_put_byte(&text, ':');
@@ -25,6 +29,10 @@ static void set_key(struct plan *plan, struct node *node)
     buf_free(&text);
     node->key_traits =
         escape_classes_of(source) | KEY_ANY | (node->key.size > PLAN_KEY_PADDING ? KEY_LONG : 0);
+    /* Registered schemas can give one name to two fields. A key means the first, as in inference.
+     */
+    if (map_get(&node->parent->by_key, source))
+        return;
     if (node->key.size == source.size + 3) {
         memcpy(node->key_words, key, sizeof node->key_words);
         memset(node->key_masks, 0xff, MIN(node->key.size, sizeof node->key_masks));
@@ -39,10 +47,11 @@ static void build(struct plan *plan, struct node *node, const struct field *fiel
     bool is_struct = field->type == TYPE_STRUCT;
     plan->by_rank[plan->count++] = node;
     node->field = field;
-    node->type = field->type;
+    /* No value suits a binary, so an object is rescued if its keys could not be the map's. */
+    node->type = field->type == TYPE_MAP && !plan_is_object_map(field) ? TYPE_BINARY : field->type;
     node->child_count = (uint32_t)field->child_count;
     node->may_widen = field->type == TYPE_LONG && !field->declared && !named->successor;
-    node->slot_cells = 1;
+    node->slot_cells = field->type == TYPE_FIXED ? 1 + field->length / CELL_BYTES : 1;
     node->slot_bytes = is_struct ? 1 : MAX(field_width(field), 4);
     if (!type_is_nested(field->type))
         return;

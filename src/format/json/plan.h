@@ -39,6 +39,7 @@ struct node {
     bool has_null;       /* the decoder's: in the object that it is reading */
     bool may_widen;      /* a long that inference makes a double when it meets a fraction */
     bool is_text;        /* see struct json_binding */
+    bool is_record_key;  /* the struct of decoded keys, which is no part of any value */
     unsigned key_traits; /* the escape classes that change `key`, KEY_LONG and KEY_ANY */
 
     /* The nearest list or map above, or the root. That one's `first_slot` is the slot of its first
@@ -63,6 +64,12 @@ struct plan {
     bool is_bound;
     struct arena arena;
 };
+
+/* Whether it is a map that a JSON object can fill. A registered schema's may have other keys. */
+static inline bool plan_is_object_map(const struct field *field)
+{
+    return field->type == TYPE_MAP && field->children[0]->type == TYPE_STRING;
+}
 
 void plan_init(struct plan *plan, const struct schema *schema);
 void plan_take_bindings(struct plan *plan, const struct json_binding *bindings);
