@@ -38,6 +38,19 @@ enum fit matching_fit(const struct outline *node, const struct field *field)
     return node->type != TYPE_FIXED || node->length == field->length ? FIT_AS_IT_IS : FIT_NONE;
 }
 
+enum fit matching_fit_with_items(const struct outline *node, const struct field *field)
+{
+    enum fit fit = matching_fit(node, field);
+    if (field->type != TYPE_LIST && field->type != TYPE_MAP)
+        return fit;
+    size_t index = 0;
+    for (node = node->first_child; node && fit != FIT_NONE; node = node->next) {
+        enum fit below = matching_fit_with_items(node, field->children[index++]);
+        fit = below == FIT_AS_IT_IS ? fit : below;
+    }
+    return fit;
+}
+
 static bool is_number(const char *alias)
 {
     return strchr(alias, '#') != NULL;
@@ -83,7 +96,7 @@ static bool share_a_name(const struct pair *pair)
     const struct outline *node = pair->node;
     return is_called(pair->field, node->name) &&
            (node->alias_count == 0 || !is_number(node->aliases[0]) ||
-            matching_fit(node, pair->field) != FIT_NONE);
+            matching_fit_with_items(node, pair->field) != FIT_NONE);
 }
 
 static bool share_a_former_name(const struct pair *pair)

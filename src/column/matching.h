@@ -31,3 +31,6 @@ enum fit {
 
 /* Whether the field's own type, whatever is below it, holds the node's values unchanged. */
 enum fit matching_fit(const struct outline *node, const struct field *field);
+
+/* The same, but a list or a map fits only as well as its items do, down to any struct. */
+enum fit matching_fit_with_items(const struct outline *node, const struct field *field);

@@ -315,6 +315,13 @@ def test_plain_json_keeps_to_the_first_of_two_columns_for_one_name(server):
     assert consume_values(server, "t") == sent
 
 
+def test_a_protobuf_list_under_a_new_number_with_other_items_gets_a_second_column(server):
+    old = proto_prefix(server, "repeated int32 c = 1;")
+    sent = send(server, old + b"\x0a\x01\x07")
+    sent += send(server, proto_prefix(server, "repeated string c = 2;") + b"\x12\x01x")
+    check(server, sent, [{"c": [7], "c__103": None}, {"c": None, "c__103": ["x"]}])
+
+
 def test_plain_json_replays_beside_a_decoded_key(server):
     key = Writer(server, record_schema(("id", "int"), name="Key"), "t-key")
     sent = [b'{"a":1,"b":2}', b"{}", b'{"a":null,"b":2}', b'{"b":1,"a":2}']
