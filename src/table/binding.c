@@ -1,12 +1,12 @@
 #include "table/binding.h"
 
 #include "base/buf.h"
+#include "base/logging.h"
 #include "base/utf8.h"
+#include "column/matching.h"
 #include "column/naming.h"
+#include "column/successor.h"
 #include "schema/languages.h"
-
-/* No JSON key, and no name in a schema, can be this. */
-#define KEY_FIELD_SOURCE "\xff"
 
 static bool check_language(const struct typing *typing, const struct writer *writer,
                            struct error *err)
@@ -43,7 +43,7 @@ static struct field *find_root(struct schema *value, bool of_key, int32_t key_fi
     if (!of_key)
         return value->root;
     struct field *keys = field_new(++value->last_field_id, NAMING_DECODED_KEY, TYPE_STRUCT);
-    field_set_source(keys, SLICE_LITERAL(KEY_FIELD_SOURCE));
+    field_set_source(keys, SLICE_LITERAL(NAMING_DECODED_KEY_SOURCE));
     return field_add_child(value->root, keys);
 }
 
@@ -102,6 +102,36 @@ void binding_refuse(struct writer *writer, const struct error *cause)
     utf8_repair(slice_of_text(cause->message), &text);
     writer->refusal = arena_text(&writer->arena, buf_slice(&text));
     buf_free(&text);
+}
+
+static void defend_below(const struct writer *writer, const struct outline *outline,
+                         struct field *parent, const char *topic_name)
+{
+    for (const struct outline *node = outline->first_child; node; node = node->next) {
+        struct field **place = parent->children;
+        while ((*place)->id != writer->field_ids[node->number])
+            place++;
+        struct field *field = *place;
+        if (field->successor && matching_fit_with_items(node, field->successor) != FIT_AS_IT_IS) {
+            logging_warn("topic %s: the type hint for \"%s\" is ignored, since the records of "
+                         "schema %d would not suit it",
+                         topic_name, field->name, writer->schema_id);
+            field_free(field->successor);
+            field->successor = NULL;
+        }
+        defend_below(writer, node, field, topic_name);
+    }
+}
+
+void binding_defend(const struct typing *typing, struct schema *value, const char *topic_name)
+{
+    for (size_t i = 0; i < typing->writers.count && successor_any(value); i++) {
+        struct writer *writer = typing->writers.items[i];
+        struct error ignored;
+        if (writer->field_ids && writer_load(writer, &ignored) &&
+            merge_still_holds(value->root, writer_binding(writer)))
+            defend_below(writer, writer->outline, value->root, topic_name);
+    }
 }
 
 void binding_renew(struct typing *typing, struct schema **value)

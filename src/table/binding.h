@@ -12,6 +12,9 @@ MUST_USE bool binding_make(struct typing *typing, struct schema **value, struct 
 /* Makes a writer that is not shared yet one that the table refused, for this cause. */
 void binding_refuse(struct writer *writer, const struct error *cause);
 
+/* Calls off, with a warning, each change of type that would turn a writer's rows away. */
+void binding_defend(const struct typing *typing, struct schema *value, const char *topic_name);
+
 /* Successors have taken their fields' places. Writers whose fields are gone get those, if they
  * suit as they are, and are otherwise refused. */
 void binding_renew(struct typing *typing, struct schema **value);

@@ -105,6 +105,7 @@ static bool apply_settings(struct draft *draft, struct error *err)
     bool ok = !typing_decodes(&draft->typing) ||
               hints_apply(settings_text(&settings, SETTING_TABLE_COLUMNS), draft->value,
                           draft->value->last_field_id + 1, &draft->changed, err);
+    binding_defend(&draft->typing, draft->value, table->topic_name);
     draft->changed |= retyped;
     if (retyped)
         binding_forget_refusals(&draft->typing);

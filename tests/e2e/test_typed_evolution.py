@@ -322,6 +322,14 @@ def test_a_protobuf_list_under_a_new_number_with_other_items_gets_a_second_colum
     check(server, sent, [{"c": [7], "c__103": None}, {"c": None, "c__103": ["x"]}])
 
 
+@pytest.mark.parametrize("hint", ["n timestamptz", "n int"])
+def test_a_hint_makes_no_dead_letters_of_a_schemas_rows(server, hint):
+    sent = send(server, Writer(server, record_schema(("n", "long")))(n=1))
+    server.flush("t")
+    alter(server, "t", {"tarn.table.columns": hint})
+    check(server, sent, [{"n": 1}])
+
+
 def test_plain_json_replays_beside_a_decoded_key(server):
     key = Writer(server, record_schema(("id", "int"), name="Key"), "t-key")
     sent = [b'{"a":1,"b":2}', b"{}", b'{"a":null,"b":2}', b'{"b":1,"a":2}']
