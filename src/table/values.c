@@ -20,6 +20,7 @@ void values_init(struct values *values, const struct version *version, struct co
         if (root->children[i].field->id == version->typing.key_field_id)
             values->keys = &root->children[i];
     }
+    footprint_init(&values->footprint, root);
     defaults_find(root, values->keys, &values->defaults[0]);
     if (values->keys)
         defaults_find(values->keys, NULL, &values->defaults[1]);
@@ -39,6 +40,7 @@ void values_free(struct values *values)
     VEC_FREE(&values->defaults[0]);
     VEC_FREE(&values->defaults[1]);
     free(values->supplied);
+    footprint_free(&values->footprint);
     free(values->codecs);
     free(values->used);
     buf_free(&values->reason);
@@ -119,6 +121,16 @@ static bool open_codec(struct values *values, int32_t index, struct error *err)
     return true;
 }
 
+/* Raises a codec's estimate to what the table's columns take. */
+static bool check_footprint(const struct values *values, size_t *bytes, struct error *err)
+{
+    size_t measured = footprint_measure(&values->footprint);
+    *bytes = MAX(*bytes, measured);
+    return measured <= FOOTPRINT_BYTES_MAX ||
+           FAIL(err, ERROR_TOO_LARGE, "its lists and maps may take %zu MiB in the table's columns",
+                FOOTPRINT_BYTES_MAX / MIB);
+}
+
 /* Appends one slot to `column`, or none. */
 static bool decode_typed(struct values *values, int32_t index, struct slice bytes,
                          struct column *column, struct codec_row *out, struct error *err)
@@ -131,7 +143,9 @@ static bool decode_typed(struct values *values, int32_t index, struct slice byte
     struct codec *codec = values->codecs[index];
     size_t length = column->length;
     *out = (struct codec_row){0};
-    if (codec->language->decode(codec, payload, out, err))
+    footprint_begin(&values->footprint);
+    if (codec->language->decode(codec, payload, out, err) &&
+        check_footprint(values, &out->bytes, err))
         return true;
     column_truncate(column, length);
     return false;
@@ -214,6 +228,20 @@ static void explain_plain(struct values *values, struct slice value, struct deco
     }
 }
 
+static void decode_json(struct values *values, struct slice value, struct json_row *row)
+{
+    if (values->decoder == NULL)
+        values->decoder = json_decoder_open(values->version->value);
+    footprint_begin(&values->footprint);
+    json_decode(values->decoder, value, values->root, row);
+    struct error ignored;
+    if (check_footprint(values, &row->bytes, &ignored))
+        return;
+    column_truncate(values->root, values->root->length - 1);
+    column_append_valid(values->root);
+    *row = (struct json_row){0};
+}
+
 static void decode_plain(struct values *values, struct slice value, struct decoded_value *out)
 {
     const struct typing *typing = &values->version->typing;
@@ -222,9 +250,7 @@ static void decode_plain(struct values *values, struct slice value, struct decod
         column_append_valid(values->root);
         row.outgrown = typing->format <= FORMAT_JSON && values_is_json_object(value);
     } else {
-        if (values->decoder == NULL)
-            values->decoder = json_decoder_open(values->version->value);
-        json_decode(values->decoder, value, values->root, &row);
+        decode_json(values, value, &row);
     }
     *out = (struct decoded_value){row.outgrown ? WANT_COLUMNS : 0,
                                   SLICE_NULL,
@@ -251,6 +277,7 @@ void values_decode(struct values *values, const struct record *record, struct de
         decode_signed(values, &signature, record->value, out);
     else
         decode_plain(values, record->value, out);
+    out->bytes = MAX(out->bytes, values->footprint.row_bytes);
     if (values->defaults[0].count == 0)
         return;
     bool is_plain = out->writer == NO_WRITER;

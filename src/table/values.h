@@ -4,6 +4,7 @@
 
 #include "column/column.h"
 #include "table/defaults.h"
+#include "table/footprint.h"
 #include "table/version.h"
 
 #define NO_WRITER (-1)
@@ -39,6 +40,7 @@ struct values {
     size_t last_writer[2]; /* of values and of keys */
     defaults defaults[2];  /* likewise */
     bool **supplied;       /* by writer: which of those it has, once it has a codec */
+    struct footprint footprint;
     struct buf reason;
 };
 

@@ -178,3 +178,18 @@ def test_rows_deleted_during_a_rebuild_do_not_return_with_their_dead_letters(ser
     wait_until(lambda: not described(server)["rebuilding"], "it is rebuilt")
     assert table_offsets(server, "t") == [3, 4]
     assert offsets(server, "t") == [2, 3, 4]
+
+
+def test_a_list_is_weighed_with_the_columns_that_other_writers_gave_its_elements(server):
+    def writer(*fields):
+        items = record_schema(*fields, name="Item")
+        return Writer(server, record_schema(("items", {"type": "array", "items": items})))
+
+    wide = writer(("blob", {"type": "fixed", "name": "Blob", "size": 100_000}))
+    narrow = writer()
+    sent = [wide(items=[]), narrow(items=[{}] * 3000), narrow(items=[{}] * 2)]
+    produce(server, "t", sent)
+    server.flush("t")
+    assert table_offsets(server, "t") == [0, 2]
+    assert "256 MiB in the table's columns" in dead_letters(server)[0]["reason"]
+    assert consume_values(server, "t") == sent
