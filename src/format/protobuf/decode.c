@@ -13,7 +13,7 @@
 #include "format/protobuf/tidy.h"
 
 #define HIGH_BITS 0x8080808080808080ULL
-#define SHORT_BYTES 32
+#define PIECE_BYTES 32
 
 static bool decode_message(struct proto_codec *codec, const struct plan *plan, struct slice message,
                            size_t slot);
@@ -102,24 +102,24 @@ static void append_constant(struct proto_codec *codec, const struct step *step, 
     column_end_bytes(column);
 }
 
-/* Copies whole words, into the buffer's padding too. False if text is not UTF-8. */
+/* Copies whole pieces, into the buffer's padding too, and looks for bytes past ASCII on the way.
+ * False if text is not UTF-8. */
 static ALWAYS_INLINE bool append_bytes(struct column *column, struct slice bytes, bool is_text)
 {
+    static const uint64_t MASKS[2 * PIECE_BYTES / 8] = {HIGH_BITS, HIGH_BITS, HIGH_BITS, HIGH_BITS};
     uint8_t *to = buf_extend(&column->values, bytes.size);
-    uint64_t seen = HIGH_BITS;
-    if (LIKELY(bytes.size <= SHORT_BYTES)) {
-        static const uint64_t MASKS[2 * SHORT_BYTES / 8] = {HIGH_BITS, HIGH_BITS, HIGH_BITS,
-                                                            HIGH_BITS};
-        const uint8_t *mask = (const uint8_t *)MASKS + SHORT_BYTES - bytes.size;
-        memcpy(to, bytes.data, SHORT_BYTES);
-        seen = 0;
-        for (size_t i = 0; i < SHORT_BYTES; i += 8)
-            seen |= load_le64(bytes.data + i) & load_le64(mask + i);
-    } else {
-        memcpy(to, bytes.data, bytes.size);
+    uint64_t seen = 0;
+    for (size_t done = 0;; done += PIECE_BYTES) {
+        size_t size = MIN(bytes.size - done, PIECE_BYTES);
+        const uint8_t *mask = (const uint8_t *)MASKS + PIECE_BYTES - size;
+        memcpy(to + done, bytes.data + done, PIECE_BYTES);
+        for (size_t i = 0; i < PIECE_BYTES; i += 8)
+            seen |= load_le64(bytes.data + done + i) & load_le64(mask + i);
+        if (LIKELY(done + size == bytes.size))
+            break;
     }
     column_end_bytes(column);
-    return !is_text || seen == 0 || utf8_valid(bytes);
+    return LIKELY(seen == 0) || !is_text || utf8_valid(bytes);
 }
 
 static bool read_time(struct proto_codec *codec, struct slice message, struct proto_time *out)

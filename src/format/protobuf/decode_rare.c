@@ -73,7 +73,8 @@ bool proto_append_json(struct proto_codec *codec, const struct plan *plan, const
                        struct slice bytes)
 {
     const struct proto_field *only = step->shape == SHAPE_TEXT ? step->field : NULL;
-    const struct proto_message *message = only ? plan->message : step->field->message;
+    const struct proto_message *message =
+        step->shape == SHAPE_TEXT ? plan->message : step->field->message;
     struct column *column = step->value.column;
     codec->text.size = codec->rebuilt.size = 0;
     if (!proto_to_json(message, only, bytes, plan->depth + !only, &codec->text, codec->err))

@@ -68,7 +68,7 @@ static bool put_time(const struct step *step, size_t slot, struct slice script, 
         time.seconds = micros / 1000000 - borrows;
         time.nanos = (int32_t)((micros % 1000000 + borrows * 1000000) * 1000 + nanos);
     }
-    if (script.data == NULL)
+    if (script.size == 0)
         proto_time_put_records(time, out);
     for (size_t i = 0; i < script.size; i++) {
         uint8_t number = script.data[i];

@@ -90,6 +90,7 @@ static struct proto_node *find_visible(const struct proto_schema *schema,
 struct proto_node *proto_resolve(const struct proto_schema *schema, const struct proto_node *scope,
                                  const char *name, bool types_only)
 {
+    ASSERT(scope);
     if (name[0] == '.')
         return find_visible(schema, scope, slice_of_text(name + 1));
     size_t tail = strlen(name + strcspn(name, "."));

@@ -33,7 +33,7 @@ static bool next(struct reading *r, struct slice *rest, struct wire_record *out)
 
 static const char *read_text(struct reading *r, struct slice bytes)
 {
-    if (bytes.size > 0 && (!utf8_valid(bytes) || memchr(bytes.data, 0, bytes.size)))
+    if (bytes.data && (!utf8_valid(bytes) || memchr(bytes.data, 0, bytes.size)))
         fail(r, "a name is not UTF-8 or has a NUL");
     return r->failed || bytes.size == 0 ? "" : arena_text(r->arena, bytes);
 }

@@ -36,7 +36,7 @@ static bool put_message(struct tidying *t, const struct proto_message *message, 
 
 static struct slice bytes_of(struct piece piece)
 {
-    return slice_of(piece.data, piece.bits);
+    return slice_of(piece.data, piece.data ? piece.bits : 0);
 }
 
 static bool gather(struct tidying *t, const struct proto_message *message, struct slice rest)
@@ -116,7 +116,7 @@ static bool put_numbers(struct tidying *t, const struct proto_field *field, size
         open = wire_begin(t->out, number, WIRE_BYTES);
     for (size_t i = start; i < end; i++) {
         struct piece piece = t->pieces.items[i];
-        struct slice rest = piece.data ? bytes_of(piece) : SLICE_NULL;
+        struct slice rest = bytes_of(piece);
         for (bool single = piece.data == NULL; single || rest.size > 0; single = false) {
             uint64_t bits = piece.bits;
             const char *problem = single ? NULL : wire_take_bits(&rest, field->wire, &bits);

@@ -169,6 +169,20 @@ static void faults_name_their_field(void **state)
     }
 }
 
+static void a_byte_that_is_not_utf8_is_found_anywhere_in_a_string(void **state)
+{
+    struct rig *rig = *state;
+    uint8_t payload[102] = {0x0a};
+    for (uint8_t size = 1; size <= 100; size += 3) {
+        payload[1] = size;
+        for (size_t at = 0; at <= size && at < 100; at++) {
+            memset(payload + 2, 'a', 100);
+            payload[2 + at] = 0xff;
+            assert_int_equal(decode(rig, slice_of(payload, size + 2U)), at == size);
+        }
+    }
+}
+
 static struct slice nest(struct rig *rig, size_t depth)
 {
     VEC(struct wire_open) opened = {0};
@@ -256,6 +270,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_cut_record_is_refused_unless_it_ends_with_a_field),
         cmocka_unit_test(faults_name_their_field),
+        cmocka_unit_test(a_byte_that_is_not_utf8_is_found_anywhere_in_a_string),
         cmocka_unit_test(depth_cells_and_layouts_have_limits),
         cmocka_unit_test(damaged_records_and_layouts_do_no_harm),
     };

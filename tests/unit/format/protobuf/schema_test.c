@@ -151,7 +151,7 @@ static void schemas_past_a_limit_are_refused(void **state)
     buf_free(&text);
 }
 
-static const char *const SAMPLES[] = {
+static const char PROTO2_SAMPLE[] =
     P2 "package a.b; import public 'hidden.proto'; import 'confluent/meta.proto';"
        "option (x.y).z = {a: [1, {b: 'c'}]}; message M { optional int32 a = 1 [default = -7];"
        "optional bytes b = 2 [default = '\\1', json_name = 'B']; map<string, M> c = 3;"
@@ -160,12 +160,14 @@ static const char *const SAMPLES[] = {
        " {key: 'k'}}]; reserved 7 to 9; reserved 'z'; extensions 10 to max; }"
        "enum E { option allow_alias = true; A = 0; B = -1; C = 0; reserved 5; }"
        "extend M { optional double x = 10 [default = 1e3]; }"
-       "service S { rpc R (M) returns (stream M.N) { option deprecated = true; } }",
+       "service S { rpc R (M) returns (stream M.N) { option deprecated = true; } }";
+static const char PROTO3_SAMPLE[] =
     P3 "import 'google/protobuf/struct.proto'; message M { optional M a = 1; oneof o { bool b = 2;"
-       " sint64 c = 3; } map<int32, google.protobuf.Value> d = 4; enum E { Z = 0; } E e = 5; }",
+       " sint64 c = 3; } map<int32, google.protobuf.Value> d = 4; enum E { Z = 0; } E e = 5; }";
+static const char EDITION_SAMPLE[] =
     "edition = '2023'; option features.field_presence = IMPLICIT; message M { int32 a = 1;"
-    " M b = 2 [features.message_encoding = DELIMITED]; reserved c; }",
-};
+    " M b = 2 [features.message_encoding = DELIMITED]; reserved c; }";
+static const char *const SAMPLES[] = {PROTO2_SAMPLE, PROTO3_SAMPLE, EDITION_SAMPLE};
 
 /* Whatever is taken prints, in each form, as something that is taken too. */
 static void check_printing(const struct writer_schema *schema, struct slice source)
