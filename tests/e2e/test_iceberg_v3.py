@@ -1,19 +1,21 @@
 """Iceberg v3 tables: what DuckDB, PyIceberg and Polars read of them, upgrades, and replay."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from google.protobuf.struct_pb2 import Struct
 
 from harness import engines, main_job, v3
 from harness.kafka import Record, produce
 from harness.parquet import rewrite
 from harness.tables import cold_files, cold_folder, column, consume_values, load, produce_json, scan
 from harness.waiting import wait_until
-from harness.writers import Writer, record_schema
+from harness.writers import Writer, framing, record_schema, register
 
 NANOS = {"type": "long", "logicalType": "timestamp-nanos"}
 
@@ -45,7 +47,8 @@ def residuals(server):
 
 def test_duckdb_reads_variants_hot_and_cold_and_they_replay(server, rng):
     create(server, "v variant")
-    texts = v3.variant_texts(rng, 200)
+    # DuckDB's Python client makes a tuple of an object that has an empty key.
+    texts = [text for text in v3.variant_texts(rng, 200) if '"":' not in text]
     values = [f'{{"v":{text}}}'.encode() for text in texts]
     produce(server, "t", values)
     for _ in ("hot", "cold"):
@@ -70,6 +73,42 @@ def test_earthquakes_get_a_geometry_that_duckdb_reads(server, source):
         map(v3.exact_loads, lines), "properties"
     )
     assert consume_values(server, "t") == lines
+    assert residuals(server) == 0
+
+
+def test_json_schema_gives_variants_and_defaults(server):
+    server.create_topic("t", settings=v3.V3)
+    first = {"n": {"type": "integer"}, "free": {}}
+    added = {"zone": {"type": "string", "default": "eu"}}
+    old, new = (
+        framing(register(server, "t-value", {"type": "object", "properties": fields}, "JSON"))
+        for fields in (first, first | added)
+    )
+    values = [old + b'{"free": {"b": [1], "a": "\\u00e9"}}', new + b'{"zone": "us", "free": 2}']
+    produce(server, "t", values * 2)
+    server.flush("t")
+    assert select(server, "free, zone") == [({"a": "é", "b": [1]}, "eu"), (2, "us")] * 2
+    assert consume_values(server, "t") == values * 2
+    assert residuals(server) == 0
+
+
+def test_protobuf_gives_variants_and_defaults(server):
+    server.create_topic("t", settings=v3.V3)
+    start = """syntax = "proto3"; import "google/protobuf/struct.proto";
+        message Event { google.protobuf.Struct free = 1; """
+    old, new = (
+        framing(register(server, "t-value", start + rest, "PROTOBUF")) + b"\0"
+        for rest in ("}", "int32 count = 2; }")
+    )
+    free = Struct()
+    free.update({"b": [1.5, None, 1e300], "a": "é"})
+    member = free.SerializeToString()
+    values = [old + bytes([0x0A, len(member)]) + member, new + b"\x10\x07"]
+    produce(server, "t", values * 2)
+    server.flush("t")
+    expected = [({"a": "é", "b": [1.5, None, 1e300]}, 0), (None, 7)]
+    assert select(server, 'free, "count"') == expected * 2
+    assert consume_values(server, "t") == values * 2
     assert residuals(server) == 0
 
 
@@ -195,6 +234,29 @@ def test_an_upgrade_keeps_columns_snapshots_and_served_files(server):
     published = f"iceberg_scan({engines.sql_text(str(folder))})"
     assert select(server, "first, _row_id", published) == [(1, 0), (2, 1), (3, 2)]
     assert consume_values(server, "t") == values
+
+
+def test_no_row_id_changes_when_an_upgrade_meets_tiering(server):
+    server.create_topic("t", partitions=3, settings={"tarn.table.commit.ms": 1})
+
+    def produce_batch(number):
+        produce(
+            server, "t", [Record(b'{"n":%d}' % (number * 6 + n), partition=n % 3) for n in range(6)]
+        )
+
+    produce_batch(0)
+    seen = {}
+    with ThreadPoolExecutor(2) as pool:
+        batches = pool.map(produce_batch, range(1, 40))
+        v3.upgrade(server)
+        for _ in range(3):
+            for n, row_id in select(server, "n, _row_id"):
+                assert seen.setdefault(n, row_id) == row_id
+        list(batches)
+    server.run("topic", "rebuild", "t")
+    final = dict(select(server, "n, _row_id"))
+    assert sorted(final.values()) == list(range(240))
+    assert seen.items() <= final.items()
 
 
 def test_a_hint_gives_a_column_from_before_an_upgrade_its_v3_type(server):

@@ -51,6 +51,11 @@ def test_other_spellings_of_wkt_are_read_as_geos_reads_them():
     assert all(row.layout for row in rows)
 
 
+def test_a_shape_of_more_than_16_mib_is_rescued():
+    fits, past = cells("geometry", [f'"POINT(1 2){" " * (2**24 - 12 + n)}"' for n in (0, 1)])
+    assert (stored(fits), stored(past), bool(past.rescued)) == (v3.point(1, 2), None, True)
+
+
 def test_what_is_no_shape_is_rescued():
     deep = '"' + "GEOMETRYCOLLECTION(" * 17 + "POINT(1 2)" + ")" * 17 + '"'
     texts = [

@@ -8,7 +8,8 @@ static bool read_whole(struct json_decoder *d, enum type type, struct slice text
                        uint32_t *spelling)
 {
     if (type != TYPE_VARIANT)
-        return json_to_geometry(text, type == TYPE_GEOGRAPHY, out, spelling);
+        return text.size <= JSON_SHAPE_BYTES_MAX &&
+               json_to_geometry(text, type == TYPE_GEOGRAPHY, out, spelling);
     struct variant_notes notes = json_to_variant(&d->variant, text, out);
     *spelling = style_pack(notes.style);
     return !notes.has_text;
@@ -37,5 +38,5 @@ const uint8_t *decode_whole(struct json_decoder *d, struct node *node, struct co
         layout_set_literal(&d->layout, node, column->length, text);
     d->bytes += value.size;
     column_end_bytes(column);
-    return at + scan.end;
+    return (d->whole_bytes += value.size) <= JSON_WHOLE_BYTES_MAX ? at + scan.end : NULL;
 }

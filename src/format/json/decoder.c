@@ -48,7 +48,7 @@ static void begin_record(struct json_decoder *d, const struct column *root)
     d->escapes = (struct escape_notes){0};
     d->dialects = (1U << DIALECT_COUNT) - 1;
     d->habits = (1U << HABIT_COUNT) - 1;
-    d->cells = d->bytes = 0;
+    d->cells = d->bytes = d->whole_bytes = 0;
     d->inexact = d->outgrown = d->has_duplicate = false;
     d->duplicates.hashes.count = 0;
     layout_begin(&d->layout);

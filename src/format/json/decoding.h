@@ -26,6 +26,7 @@ struct json_decoder {
     unsigned habits;
     size_t cells;
     size_t bytes;
+    size_t whole_bytes;
     bool inexact;
     bool outgrown;
     bool has_duplicate;

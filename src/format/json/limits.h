@@ -11,6 +11,10 @@
  * next list or map, whether or not it has a value there. */
 #define JSON_CELLS_MAX ((size_t)4 << 20)
 #define JSON_RESCUED_BYTES_MAX (64 * MIB) /* with the paths, which a record can repeat */
+#define JSON_WHOLE_BYTES_MAX (256 * MIB)  /* of its variants and shapes, as columns hold them */
+
+/* A shape with longer text is rescued. Its WKB can be ten times as long. */
+#define JSON_SHAPE_BYTES_MAX (16 * MIB)
 
 /* Inference makes no column past one of these, so the value is rescued. */
 #define JSON_COLUMNS_MAX 1000    /* leaves */
