@@ -25,6 +25,7 @@ bool *defaults_supplied(const defaults *list, const int32_t *field_ids, size_t f
 static size_t append_default(struct column *column)
 {
     struct slice value = field_default(column->field);
+    ASSERT(value.data != NULL);
     if (column->field->type == TYPE_BOOLEAN)
         column_append_boolean(column, value.data[0]);
     else if (column->width > 0)

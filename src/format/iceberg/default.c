@@ -34,6 +34,7 @@ static json_t *spelled_json(const struct field *field)
 json_t *iceberg_default_json(const struct field *field)
 {
     struct slice value = field_default(field);
+    ASSERT(value.data != NULL);
     float single;
     double real;
     switch (field->type) {
