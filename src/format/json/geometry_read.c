@@ -248,7 +248,8 @@ static bool read_hex(struct slice digits, struct buf *out, uint32_t *spelling)
         kinds |= high | low;
         buf_put_byte(out, (uint8_t)(high << 4 | (low & 15)));
     }
-    *spelling = (kinds & HEX_UPPER ? GEOMETRY_HEX_UPPER : GEOMETRY_HEX_LOWER) << STYLE_BITS;
+    uint32_t form = kinds & HEX_UPPER ? GEOMETRY_HEX_UPPER : GEOMETRY_HEX_LOWER;
+    *spelling = form << STYLE_BITS;
     return digits.size % 2 == 0;
 }
 

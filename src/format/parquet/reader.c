@@ -200,6 +200,7 @@ static bool read_variant(struct job *job, const struct parquet_node *node, struc
         ok = ok && read_leaf(job, leaf);
         job->built = --job->depth;
     }
+    job->path[job->depth].column = NULL;
     ok =
         ok && (parquet_variant_join(parts, column, job->err) || parquet_node_blame(node, job->err));
     for (size_t part = 0; part < PARQUET_PART_COUNT; part++)
