@@ -286,6 +286,17 @@ def test_references_are_followed_and_protected(registry):
     assert code(registry.refuse("x", top, references=to_middle, id=top_id)) == 42205
 
 
+def test_an_avro_schema_is_found_by_its_resolved_form(registry):
+    registry.register("base", A)
+    whole = record("User", e=A, again="Event")
+    parts = record("User", e="Event", again="Event")
+    schema_id = registry.register("s", parts, references=[("Event", "base", 1)])
+    assert registry.get(f"/schemas/ids/{schema_id}/schema?format=resolved") == whole
+    assert registry.call("POST", "/subjects/s", proposal(whole))["id"] == schema_id
+    assert registry.register("s", whole) == schema_id
+    assert registry.register("s", record("User", e=B, again="Event")) != schema_id
+
+
 def test_a_registry_moves_by_posting_its_list(tmp_path, registry):
     registry.register("z", A, metadata={"properties": {"k": "v"}})
     registry.register("z", B, version=2)

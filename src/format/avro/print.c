@@ -11,6 +11,7 @@
 struct printer {
     struct buf *out;
     bool normalized;
+    bool resolved;      /* types that references define are spelled out too */
     struct map printed; /* the named types, by address */
 };
 
@@ -262,7 +263,8 @@ static bool put_name(struct printer *printer, const struct avro_type *type, cons
             put_word(printer, type->name);
         return bare;
     }
-    if (!type->imported && map_get(&printer->printed, MAP_KEY(type)) == NULL) {
+    if ((!type->imported || printer->resolved) &&
+        map_get(&printer->printed, MAP_KEY(type)) == NULL) {
         map_put(&printer->printed, MAP_KEY(type), printer);
         return false;
     }
@@ -298,7 +300,8 @@ static void put_type(struct printer *printer, const struct avro_type *type, cons
 
 void avro_print(const struct writer_schema *schema, enum schema_form form, struct buf *out)
 {
-    struct printer printer = {.out = out, .normalized = form == SCHEMA_NORMALIZED};
+    struct printer printer = {
+        .out = out, .normalized = form == SCHEMA_NORMALIZED, .resolved = form == SCHEMA_RESOLVED};
     put_type(&printer, avro_schema_of(schema)->root, "");
     map_free(&printer.printed);
 }

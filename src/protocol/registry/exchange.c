@@ -77,9 +77,7 @@ bool exchange_format(struct exchange *exchange, struct meta_schema *schema)
     if (schema->language == LANGUAGE_PROTOBUF && strcasecmp(format, "serialized") == 0)
         return registry_print(&exchange->call, schema, SCHEMA_SERIALIZED, &schema->text);
     if (schema->language == LANGUAGE_AVRO && strcasecmp(format, "resolved") == 0)
-        return schema->link_count == 0 ||
-               REFUSE(&exchange->call, REGISTRY_NOT_PERMITTED,
-                      "this registry cannot give schema %d in the format \"resolved\"", schema->id);
+        return registry_print(&exchange->call, schema, SCHEMA_RESOLVED, &schema->text);
     return true;
 }
 
