@@ -29,7 +29,7 @@ char *buf_text(struct buf *buf);
 void buf_consume(struct buf *buf, size_t size);
 
 /* Makes room for `more` bytes and returns where they go. The caller adds what it used to `size`. */
-static inline uint8_t *buf_reserve(struct buf *buf, size_t more)
+static ALWAYS_INLINE uint8_t *buf_reserve(struct buf *buf, size_t more)
 {
     if (UNLIKELY(buf->data == NULL || more > buf->capacity - buf->size))
         buf_grow(buf, more);
@@ -37,7 +37,7 @@ static inline uint8_t *buf_reserve(struct buf *buf, size_t more)
 }
 
 /* Adds `size` bytes for the caller to fill. */
-static inline uint8_t *buf_extend(struct buf *buf, size_t size)
+static ALWAYS_INLINE uint8_t *buf_extend(struct buf *buf, size_t size)
 {
     uint8_t *start = buf_reserve(buf, size);
     buf->size += size;

@@ -41,7 +41,7 @@ void column_finish(struct column *column);
 size_t column_bytes(const struct column *column);
 
 /* Appends nulls up to `length` slots. */
-static inline void column_pad(struct column *column, size_t length)
+static ALWAYS_INLINE void column_pad(struct column *column, size_t length)
 {
     if (UNLIKELY(column->length < length))
         column_append_nulls(column, length - column->length);
@@ -52,56 +52,71 @@ static inline bool bits_get(const uint8_t *bits, size_t index)
     return bits[index / 8] >> (index % 8) & 1;
 }
 
-/* Appends to a bitmap that holds `count` bits. */
-static inline void bits_append(struct buf *bits, size_t count, bool value)
+/* What decoders call for every value is forced inline, since a program of this size uses up the
+ * compiler's allowance for that. */
+
+/* Adds `size` bytes, which is not 0, to one of a column's buffers. */
+static ALWAYS_INLINE uint8_t *column_extend(struct buf *buf, size_t size)
 {
-    if (count % 8 == 0)
-        buf_put_byte(bits, 0);
-    bits->data[count / 8] |= (uint8_t)(value << (count % 8));
+    if (UNLIKELY(size > buf->capacity - buf->size))
+        buf_grow(buf, size);
+    uint8_t *start = buf->data + buf->size;
+    buf->size += size;
+    return start;
+}
+
+/* Appends to a bitmap that holds `count` bits. Columns reach a new byte at different rows, so a
+ * branch for that would often be mispredicted. */
+static ALWAYS_INLINE void bits_append(struct buf *bits, size_t count, bool value)
+{
+    if (UNLIKELY(count / 8 >= bits->capacity))
+        buf_grow(bits, 1);
+    uint8_t *byte = bits->data + count / 8;
+    bits->size = count / 8 + 1;
+    *byte = (uint8_t)((*byte & ((1U << count % 8) - 1)) | (unsigned)value << count % 8);
 }
 
 /* Ends a slot that has a value. For a struct this is the whole of appending. */
-static inline void column_append_valid(struct column *column)
+static ALWAYS_INLINE void column_append_valid(struct column *column)
 {
-    bits_append(&column->validity, column->length, true);
-    column->length++;
+    bits_append(&column->validity, column->length++, true);
 }
 
 /* Ends a string or binary whose bytes the caller has put in `values`. */
-static inline void column_end_bytes(struct column *column)
+static ALWAYS_INLINE void column_end_bytes(struct column *column)
 {
-    buf_put_le32(&column->offsets, (uint32_t)column->values.size);
+    store_le32(column_extend(&column->offsets, 4), (uint32_t)column->values.size);
     column_append_valid(column);
 }
 
 /* Ends a list or map whose elements, nulls too, the caller has appended to the children. */
-static inline void column_end_list(struct column *column)
+static ALWAYS_INLINE void column_end_list(struct column *column)
 {
-    buf_put_le32(&column->offsets, (uint32_t)column->children[0].length);
+    store_le32(column_extend(&column->offsets, 4), (uint32_t)column->children[0].length);
     column_append_valid(column);
 }
 
-static inline void column_append_boolean(struct column *column, bool value)
+static ALWAYS_INLINE void column_append_boolean(struct column *column, bool value)
 {
     bits_append(&column->values, column->length, value);
     column_append_valid(column);
 }
 
-static inline void column_append_int32(struct column *column, int32_t value)
+static ALWAYS_INLINE void column_append_int32(struct column *column, int32_t value)
 {
-    buf_put_le32(&column->values, (uint32_t)value);
+    store_le32(column_extend(&column->values, 4), (uint32_t)value);
     column_append_valid(column);
 }
 
-static inline void column_append_int64(struct column *column, int64_t value)
+static ALWAYS_INLINE void column_append_int64(struct column *column, int64_t value)
 {
-    buf_put_le64(&column->values, (uint64_t)value);
+    store_le64(column_extend(&column->values, 8), (uint64_t)value);
     column_append_valid(column);
 }
 
-static inline void column_append_double(struct column *column, double value)
+static ALWAYS_INLINE void column_append_double(struct column *column, double value)
 {
-    buf_put(&column->values, &value, sizeof value);
+    memcpy(column_extend(&column->values, sizeof value), &value, sizeof value);
     column_append_valid(column);
 }
 

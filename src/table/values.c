@@ -179,12 +179,28 @@ static void explain_unknown(const struct values *values, const struct signature 
     }
 }
 
-static void decode_signed(struct values *values, const struct signature *signature,
+/* The writer of the value before, if this one has its prefix and nothing that counts for more. */
+static int32_t same_writer(const struct values *values, const struct record *record)
+{
+    const struct typing *typing = &values->version->typing;
+    size_t last = values->last_writer[false];
+    if (last >= typing->writers.count || typing->writers.items[last] == NULL ||
+        record->header_count > 0 || typing->unframed)
+        return NO_WRITER;
+    const struct signature *own = &typing->writers.items[last]->signature;
+    bool same =
+        !own->of_key && own->carrier == CARRIER_PREFIX && record->value.size >= own->framing.size;
+    for (size_t i = 0; same && i < own->framing.size; i++)
+        same = record->value.data[i] == own->framing.data[i];
+    return same ? (int32_t)last : NO_WRITER;
+}
+
+/* The signature is read only if there is no writer. */
+static void decode_signed(struct values *values, int32_t index, const struct signature *signature,
                           struct slice value, struct decoded_value *out)
 {
     struct error err;
     struct codec_row row;
-    int32_t index = find_writer(values, signature);
     if (index != NO_WRITER && decode_typed(values, index, value, values->root, &row, &err)) {
         *out = (struct decoded_value){0,     SLICE_NULL, true,        row.exact,
                                       index, row.layout, row.rescued, row.bytes};
@@ -271,10 +287,13 @@ void values_decode(struct values *values, const struct record *record, struct de
     const struct typing *typing = &values->version->typing;
     *out = (struct decoded_value){.writer = NO_WRITER};
     struct signature signature;
+    int32_t index = same_writer(values, record);
     if (!typing_decodes(typing) || record->value.data == NULL)
         column_append_valid(values->root);
+    else if (index != NO_WRITER)
+        decode_signed(values, index, NULL, record->value, out);
     else if (values_signature(typing, record, false, &signature))
-        decode_signed(values, &signature, record->value, out);
+        decode_signed(values, find_writer(values, &signature), &signature, record->value, out);
     else
         decode_plain(values, record->value, out);
     out->bytes = MAX(out->bytes, values->footprint.row_bytes);

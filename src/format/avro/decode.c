@@ -7,9 +7,14 @@
 #define MICROSECONDS_PER_DAY INT64_C(86400000000)
 #define COPIED_AT_ONCE 16
 
-static bool decode_other(struct avro_codec *codec, const struct step *step, size_t slot);
+/* Each loop keeps its own registers, and its own history of branches. */
+#define APART __attribute__((noinline))
 
-static bool count_bytes(struct avro_codec *codec, size_t bytes)
+static APART bool decode_record(struct avro_codec *codec, const struct step *step, size_t slot);
+static APART bool decode_items(struct avro_codec *codec, const struct step *step);
+static APART bool decode_other(struct avro_codec *codec, const struct step *step, size_t slot);
+
+static ALWAYS_INLINE bool count_bytes(struct avro_codec *codec, size_t bytes)
 {
     codec->row_bytes += bytes;
     return codec->row_bytes <= AVRO_ROW_BYTES_MAX ||
@@ -50,7 +55,7 @@ static ALWAYS_INLINE bool decode_integer(struct input *in, const struct step *st
     if (!input_integer(in, step->type->kind, &value))
         return false;
     /* An int's column takes the low half, and the rest falls in the padding. */
-    store_le64(buf_extend(&step->column->values, step->column->width), (uint64_t)value);
+    store_le64(column_extend(&step->column->values, step->column->width), (uint64_t)value);
     column_append_valid(step->column);
     return true;
 }
@@ -215,6 +220,11 @@ static ALWAYS_INLINE bool decode_value(struct avro_codec *codec, const struct st
             return false;
         column_append_boolean(column, truth);
         return true;
+    case STEP_RECORD:
+        return decode_record(codec, step, slot);
+    case STEP_ARRAY:
+    case STEP_MAP:
+        return decode_items(codec, step);
     default:
         return decode_other(codec, step, slot);
     }
@@ -275,7 +285,8 @@ static bool decode_items(struct avro_codec *codec, const struct step *step)
 {
     struct input *in = &codec->input;
     const struct step *key = step->operation == STEP_MAP ? step->children : NULL;
-    const struct step *item = &step->children[key != NULL];
+    ASSERT(step->children);
+    const struct step *item = &step->children[step->child_count - 1];
     size_t first_slot = item->column->length;
     size_t first_key = in->keys.count;
     struct blocks blocks = {0};
@@ -325,16 +336,18 @@ static bool decode_other(struct avro_codec *codec, const struct step *step, size
         return decode_decimal_text(codec, step);
     case STEP_DURATION:
         return decode_duration(in, step, slot);
-    case STEP_RECORD:
-        return decode_record(codec, step, slot);
     case STEP_CHOICE:
         return decode_choice(codec, step, slot);
-    case STEP_ARRAY:
-    case STEP_MAP:
-        return decode_items(codec, step);
     default:
         return decode_free_form(codec, step, slot);
     }
+}
+
+static bool decode_root(struct avro_codec *codec, const struct step *root, size_t slot)
+{
+    return root->operation == STEP_RECORD && root->wrapper == NULL
+               ? decode_record(codec, root, slot)
+               : avro_decode_step(codec, root, slot);
 }
 
 bool avro_decode(struct codec *codec, struct slice payload, struct codec_row *out,
@@ -346,8 +359,7 @@ bool avro_decode(struct codec *codec, struct slice payload, struct codec_row *ou
     size_t slot = root->column->length;
     input_start(in, payload);
     avro->row_bytes = payload.size;
-    if (!count_bytes(avro, root->bytes) || !avro_decode_step(avro, root, slot) ||
-        !input_finished(in))
+    if (!count_bytes(avro, root->bytes) || !decode_root(avro, root, slot) || !input_finished(in))
         return fault_report(&in->fault, err);
     if (UNLIKELY(root->column->length == slot)) { /* a null, which must be a row all the same */
         column_append_valid(root->column);

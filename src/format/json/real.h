@@ -3,8 +3,6 @@
 
 #include "base/core.h"
 
-#define ALWAYS_INLINE inline __attribute__((always_inline))
-
 __extension__ typedef unsigned __int128 uint128;
 
 /* digits * 10^exponent */
