@@ -15,20 +15,41 @@ static struct form *add(struct sorts *sorts, enum form_sort sort, const struct r
 }
 
 static struct form *add_combined(struct forms *forms, struct sorts *sorts, const struct rule *rule,
-                                 enum keyword combinator, size_t count)
+                                 enum keyword combinator, size_t room)
 {
     struct form *form = add(sorts, FORM_COMBINED, rule);
     form->combinator = combinator;
-    form->branches = arena_alloc(&forms->arena, count, sizeof *form->branches);
-    form->branch_count = count;
-    return form->branches;
+    form->branches = arena_alloc(&forms->arena, room, sizeof *form->branches);
+    return form;
 }
 
 static void add_group(struct forms *forms, struct sorts *sorts, const struct rule *rule,
                       enum keyword combinator, const struct sorts *group)
 {
-    memcpy(add_combined(forms, sorts, rule, combinator, group->count), group->items,
-           group->count * sizeof *group->items);
+    struct form *form = add_combined(forms, sorts, rule, combinator, group->count);
+    memcpy(form->branches, group->items, group->count * sizeof *group->items);
+    form->branch_count = group->count;
+}
+
+/* A branch that is written twice counts once. */
+static void add_branches(struct forms *forms, struct sorts *sorts, const struct rule *rule,
+                         enum keyword combinator)
+{
+    const struct entries *entries = rule_entries(rule, combinator);
+    struct form *form = add_combined(forms, sorts, rule, combinator, entries->count);
+    struct map seen = {0};
+    struct buf identity = {0};
+    for (size_t i = 0; i < entries->count; i++) {
+        identity.size = 0;
+        instance_put(&identity, entries->items[i].source, STYLE_IDENTITY);
+        if (map_get(&seen, buf_slice(&identity)))
+            continue;
+        map_put(&seen, buf_slice(&identity), form);
+        form->branches[form->branch_count++] =
+            (struct form){.sort = FORM_LINK, .rule = entries->items[i].rule};
+    }
+    map_free(&seen);
+    buf_free(&identity);
 }
 
 /* With no `type`, keywords imply their own. */
@@ -78,12 +99,8 @@ static struct form make_form(struct forms *forms, const struct rule *rule)
             add(&sorts, FORM_LINK, rule->settings[keyword].link->rule);
     }
     for (enum keyword keyword = KEYWORD_ALL_OF; keyword <= KEYWORD_ONE_OF; keyword++) {
-        if (!rule_has(rule, keyword))
-            continue;
-        const struct entries *entries = rule_entries(rule, keyword);
-        struct form *branches = add_combined(forms, &sorts, rule, keyword, entries->count);
-        for (size_t i = 0; i < entries->count; i++)
-            branches[i] = (struct form){.sort = FORM_LINK, .rule = entries->items[i].rule};
+        if (rule_has(rule, keyword))
+            add_branches(forms, &sorts, rule, keyword);
     }
     add_types(forms, &sorts, rule);
     if (sorts.count == 1)

@@ -145,8 +145,9 @@ static struct slice default_of(struct chooser *c, const struct field *field,
     bool fits;
     if (given->kind == INSTANCE_STRING) {
         c->scratch.size = 0;
-        buf_printf(&c->scratch, "%.*s\"", SLICE_PRINT(instance_text(given)));
-        fits = hinted_read_string(field, slice_of(c->scratch.data, c->scratch.size - 1), &hinted);
+        buf_put_slice(&c->scratch, instance_text(given));
+        *buf_reserve(&c->scratch, 1) = '"';
+        fits = hinted_read_string(field, buf_slice(&c->scratch), &hinted);
     } else if (field->type == TYPE_DOUBLE) {
         fits = number_read(given->text, &number) && number_to_real(&number, false, &real);
         memcpy(hinted.value, &real.value, sizeof real.value);

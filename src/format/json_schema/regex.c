@@ -2,6 +2,7 @@
  * runs. So each item of a pattern calls out, and is charged for the distance that it moved. */
 #include "format/json_schema/regex.h"
 
+#include "base/buf.h"
 #include "base/pattern.h"
 
 #include <stdlib.h>
@@ -42,30 +43,75 @@ static int note_reach(pcre2_callout_enumerate_block *block, void *data)
     return 0;
 }
 
+/* JavaScript's long names for the commonest categories, of which PCRE2 knows only the short. */
+static const char *const CATEGORIES[][2] = {
+    {"{Letter}", "{L}"},    {"{Uppercase_Letter}", "{Lu}"}, {"{Lowercase_Letter}", "{Ll}"},
+    {"{Number}", "{N}"},    {"{Decimal_Number}", "{Nd}"},   {"{digit}", "{Nd}"},
+    {"{Mark}", "{M}"},      {"{Punctuation}", "{P}"},       {"{Symbol}", "{S}"},
+    {"{Separator}", "{Z}"},
+};
+
+/* Also escapes the hyphen of [\w-.], which PCRE2 takes for a bad range. */
+static void respell(struct slice rest, struct buf *out)
+{
+    while (rest.size > 0) {
+        size_t size = rest.data[0] == '\\' && rest.size > 1 ? 2 : 1;
+        uint8_t letter = size == 2 ? rest.data[1] | 0x20 : 0;
+        buf_put(out, rest.data, size);
+        rest = slice_from(rest, size);
+        if ((letter == 'w' || letter == 'd' || letter == 's') && rest.size > 0 &&
+            rest.data[0] == '-')
+            buf_put_byte(out, '\\');
+        for (size_t i = 0; letter == 'p' && i < ARRAY_COUNT(CATEGORIES); i++) {
+            if (slice_starts_with(rest, slice_of_text(CATEGORIES[i][0]))) {
+                buf_put_text(out, CATEGORIES[i][1]);
+                rest = slice_from(rest, strlen(CATEGORIES[i][0]));
+                break;
+            }
+        }
+    }
+}
+
+static pcre2_code *compile(struct slice text, struct error *err)
+{
+    const uint32_t options = PCRE2_UTF | PCRE2_ALLOW_EMPTY_CLASS | PCRE2_MATCH_UNSET_BACKREF |
+                             PCRE2_DOLLAR_ENDONLY | PCRE2_NEVER_BACKSLASH_C | PCRE2_AUTO_CALLOUT;
+    pcre2_compile_context *context = pcre2_compile_context_create(NULL);
+    ASSERT(context);
+    pcre2_set_compile_extra_options(context,
+                                    PCRE2_EXTRA_ALT_BSUX | PCRE2_EXTRA_ALLOW_SURROGATE_ESCAPES);
+    int number;
+    size_t position;
+    pcre2_code *code = pcre2_compile(text.data, text.size, options, &number, &position, context);
+    pcre2_compile_context_free(context);
+    if (code == NULL) {
+        uint8_t words[128] = {0};
+        pcre2_get_error_message(number, words, sizeof words);
+        error_set(err, ERROR_INVALID, "the pattern is invalid near byte %zu: %s", position,
+                  (const char *)words);
+    }
+    return code;
+}
+
 bool regex_open(struct slice text, struct regex **out, struct error *err)
 {
     if (text.size > PATTERN_BYTES_MAX)
         return FAIL(err, ERROR_INVALID, "a pattern has at most %d bytes", PATTERN_BYTES_MAX);
-    const uint32_t options = PCRE2_UTF | PCRE2_ALT_BSUX | PCRE2_ALLOW_EMPTY_CLASS |
-                             PCRE2_MATCH_UNSET_BACKREF | PCRE2_DOLLAR_ENDONLY |
-                             PCRE2_NEVER_BACKSLASH_C | PCRE2_AUTO_CALLOUT;
-    int number;
-    size_t position;
-    pcre2_code *code = pcre2_compile(text.data, text.size, options, &number, &position, NULL);
-    if (code == NULL) {
-        uint8_t words[128] = {0};
-        pcre2_get_error_message(number, words, sizeof words);
-        return FAIL(err, ERROR_INVALID, "the pattern is invalid at byte %zu: %s", position,
-                    (const char *)words);
+    struct buf spelled = {0};
+    respell(text, &spelled);
+    pcre2_code *code = compile(buf_slice(&spelled), err);
+    if (code) {
+        size_t size = sizeof **out + (spelled.size + 1) * sizeof(uint32_t);
+        struct regex *regex = *out = mem_zeroed(1, size);
+        regex->code = code;
+        pcre2_pattern_info(code, PCRE2_INFO_SIZE, &regex->bytes);
+        regex->bytes += size;
+        regex->source = buf_slice(&spelled);
+        pcre2_callout_enumerate(code, note_reach, regex);
+        regex->source = text;
     }
-    size_t size = sizeof **out + (text.size + 1) * sizeof(uint32_t);
-    struct regex *regex = *out = mem_zeroed(1, size);
-    regex->code = code;
-    regex->source = text;
-    pcre2_pattern_info(code, PCRE2_INFO_SIZE, &regex->bytes);
-    regex->bytes += size;
-    pcre2_callout_enumerate(code, note_reach, regex);
-    return true;
+    buf_free(&spelled);
+    return code != NULL;
 }
 
 struct slice regex_source(const struct regex *regex)
