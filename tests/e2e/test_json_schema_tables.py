@@ -10,6 +10,7 @@ from confluent_kafka.schema_registry.error import SchemaRegistryError
 from confluent_kafka.schema_registry.json_schema import JSONDeserializer, JSONSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
+from harness import engines
 from harness.json_schema_samples import DRAFT_7, DRAFT_2020, closed, obj, ref, typed
 from harness.kafka import Record, consume, produce
 from harness.tables import cold_files, column, consume_values, scan
@@ -135,3 +136,21 @@ def test_the_registry_refuses_what_is_invalid_or_incompatible(server):
         with pytest.raises(SchemaRegistryError, match=words) as refusal:
             propose(schema)
         assert refusal.value.http_status_code == status
+
+
+def test_free_form_parts_are_variants_on_v3(server):
+    server.create_topic("t", settings={"tarn.table.iceberg.version": 3})
+    prefix = framing(register(server, "t-value", obj(n=INTEGER, free={}, next=ref("#")), "JSON"))
+    values = [
+        {"n": 1, "free": {"a": [1, "é"]}, "next": {"n": 2}},
+        {"n": 3, "free": 4, "next": {"free": True}},
+    ]
+    sent = [prefix + json.dumps(value).encode() for value in values]
+    produce(server, "t", sent)
+    query = "SELECT n, free, next, typeof(free) FROM tarn.default.t ORDER BY n"
+    for _ in ("hot", "cold"):
+        with engines.duckdb_connect(server.url) as duckdb:
+            rows = duckdb.execute(query).fetchall()
+        assert rows == [(*value.values(), "VARIANT") for value in values]
+        assert consume_values(server, "t") == sent
+        server.flush("t")

@@ -140,16 +140,19 @@ def test_the_column_of_a_schema(parse, schema, expected):
 
 def test_what_is_no_object_with_properties_is_the_column_value(parse):
     for schema, payload, value in [
-        (INTEGER, b" 7\n", 7),
+        (INTEGER, b"7\n", 7),
         (typed("array", items=STRING), b'["a", "b"]', ["a", "b"]),
         (typed("object", additionalProperties=INTEGER), b'{"k": 1}', [("k", 1)]),
         ({}, b'{"k": [1.0]}', '{"k": [1.0]}'),
+        (typed("array", items=obj(a=INTEGER)), b'[{"a": 1}]', [{"a": 1}]),
+        (typed("array", items=obj(a=INTEGER)), b'[{"a":1}]', [{"a": 1}]),
         ({}, b"null", None),
     ]:
         decoded = parse(schema).decode([payload])
         assert (decoded.values, decoded.inexact) == ([{"value": value}], 0)
     indented = parse(typed("array", items=STRING)).decode([b'[\n  "a"\n]'])
     assert (indented.values, indented.inexact) == ([{"value": ["a"]}], 1)
+    assert parse(INTEGER).decode([b" 7"]).inexact == 1
     assert "column 2: more follows the value" in error_of(parse({}), '1,"other":2')
 
 

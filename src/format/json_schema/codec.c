@@ -73,10 +73,10 @@ static bool is_wrapped(const struct json_codec *c)
     return c->schema->parts->payload != c->schema->parts->root;
 }
 
-static struct slice wrap(struct json_codec *c, struct slice payload)
+static struct slice wrap(struct json_codec *c, struct slice payload, bool spaced)
 {
     c->wrapped.size = 0;
-    buf_put_text(&c->wrapped, WRAPPER);
+    buf_put_text(&c->wrapped, spaced ? WRAPPER " " : WRAPPER);
     buf_put_slice(&c->wrapped, payload);
     buf_put_byte(&c->wrapped, '}');
     return buf_slice(&c->wrapped);
@@ -88,37 +88,66 @@ static bool validate(struct json_codec *c, struct slice payload, struct error *e
            validator_check(&c->validator, c->schema, err);
 }
 
-/* A schema with properties may still allow what is no object, such as null. */
-static bool decode_other(struct json_codec *c, struct slice payload, struct codec_row *out,
-                         struct error *err)
+static bool decode_text(struct json_codec *c, struct slice text, struct codec_row *out)
 {
-    if (!instances_check(payload, err) || !validate(c, payload, err))
-        return false;
-    enum instance_kind kind = c->validator.instances.all.items[0].kind;
-    if (is_wrapped(c) || kind == INSTANCE_OBJECT)
-        return FAIL(err, ERROR_TOO_LARGE,
-                    "it has more than %zu cells, or more than %zu MiB that fit no column",
-                    JSON_CELLS_MAX, JSON_RESCUED_BYTES_MAX / MIB);
-    out->rescued = kind == INSTANCE_NULL ? SLICE_NULL : wrap(c, payload);
-    out->bytes += payload.size;
-    return true;
-}
-
-/* The decoder goes first, since it checks the syntax fastest. */
-bool json_codec_decode(struct codec *codec, struct slice payload, struct codec_row *out,
-                       struct error *err)
-{
-    struct json_codec *c = (struct json_codec *)codec;
-    if (is_wrapped(c) && !instances_check(payload, err))
-        return false;
     if (c->decoder == NULL) {
         c->decoder = json_decoder_open(&c->view);
         json_decoder_bind(c->decoder, c->bindings);
     }
     struct json_row row;
-    json_decode(c->decoder, is_wrapped(c) ? wrap(c, payload) : payload, c->root, &row);
+    json_decode(c->decoder, text, c->root, &row);
     *out = (struct codec_row){row.exact, row.layout, row.rescued, row.bytes};
-    return row.decoded ? validate(c, payload, err) : decode_other(c, payload, out, err);
+    return row.decoded;
+}
+
+static bool fail_too_large(struct error *err)
+{
+    return FAIL(err, ERROR_TOO_LARGE,
+                "it has more than %zu cells, or more than %zu MiB that fit no column",
+                JSON_CELLS_MAX, JSON_RESCUED_BYTES_MAX / MIB);
+}
+
+/* A layout has one spacing for all colons, so the wrapper's must be like the payload's. */
+static bool has_spaced_colons(const struct instances *instances)
+{
+    for (size_t i = 0; i < instances->all.count; i++) {
+        const struct instance *object = &instances->all.items[i];
+        if (object->kind == INSTANCE_OBJECT && object->size > 0)
+            return object[2].token[-1] == ' ';
+    }
+    return false;
+}
+
+static bool decode_wrapped(struct json_codec *c, struct slice payload, struct codec_row *out,
+                           struct error *err)
+{
+    if (!instances_check(payload, err) || !validate(c, payload, err))
+        return false;
+    if (!decode_text(c, wrap(c, payload, has_spaced_colons(&c->validator.instances)), out))
+        return fail_too_large(err);
+    if (payload.data[0] == ' ') { /* it would pass for the wrapper's */
+        out->exact = false;
+        out->layout = SLICE_NULL;
+    }
+    return true;
+}
+
+bool json_codec_decode(struct codec *codec, struct slice payload, struct codec_row *out,
+                       struct error *err)
+{
+    struct json_codec *c = (struct json_codec *)codec;
+    if (is_wrapped(c))
+        return decode_wrapped(c, payload, out, err);
+    /* The decoder goes first, since it checks the syntax fastest. */
+    if (decode_text(c, payload, out))
+        return validate(c, payload, err);
+    if (!instances_check(payload, err) || !validate(c, payload, err))
+        return false;
+    /* A schema with properties may still allow what is no object, such as null. */
+    enum instance_kind kind = c->validator.instances.all.items[0].kind;
+    out->rescued = kind == INSTANCE_NULL ? SLICE_NULL : wrap(c, payload, false);
+    out->bytes += payload.size;
+    return kind != INSTANCE_OBJECT || fail_too_large(err);
 }
 
 bool json_codec_encode(struct codec *codec, size_t row, struct slice layout, struct slice rescued,
@@ -137,6 +166,7 @@ bool json_codec_encode(struct codec *codec, size_t row, struct slice layout, str
     struct slice text = buf_slice(&c->wrapped);
     if (!slice_starts_with(text, SLICE_LITERAL(WRAPPER)) || text.size <= sizeof WRAPPER)
         return FAIL(err, ERROR_CORRUPT, "the JSON layout of row %zu has no value", row);
-    buf_put_slice(out, slice_part(text, strlen(WRAPPER), text.size - sizeof WRAPPER));
+    size_t start = strlen(WRAPPER) + (text.data[strlen(WRAPPER)] == ' ');
+    buf_put_slice(out, slice_part(text, start, text.size - start - 1));
     return true;
 }

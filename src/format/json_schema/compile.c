@@ -343,7 +343,7 @@ static bool measure_chain(struct compiler *c, struct rule *rule, size_t depth)
 bool json_schema_compile(struct json_schema *schema, const struct schema_source *source,
                          struct error *err)
 {
-    struct compiler c = {.schema = schema, .err = err};
+    struct compiler c = {.schema = schema, .is_accepted = source->accepted, .err = err};
     schema->documents =
         arena_alloc(&schema->arena, source->reference_count + 1, sizeof *schema->documents);
     bool ok = read_document(&c, NULL, source->text);

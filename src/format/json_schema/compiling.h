@@ -17,6 +17,7 @@ struct compiler {
     struct map resources; /* by URI */
     struct map children;  /* of the containers that pointers led through, by address and step */
     VEC(struct pending_link) links;
+    bool is_accepted; /* see struct schema_source */
     size_t regex_bytes;
     struct buf scratch;
     struct error *err;

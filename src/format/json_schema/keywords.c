@@ -321,6 +321,16 @@ const char *keyword_name(enum keyword keyword)
     return KEYWORDS[keyword].name;
 }
 
+/* Another registry may have taken a check that we cannot read, such as a pattern in Java's dialect.
+ * Going without it changes no column's type. */
+static bool can_do_without(const struct compiler *c, enum keyword keyword)
+{
+    const uint64_t checks = KEYWORD_RANGE(KEYWORD_MINIMUM, KEYWORD_MAX_ITEMS) |
+                            KEYWORD_RANGE(KEYWORD_UNIQUE_ITEMS, KEYWORD_REQUIRED);
+    return c->is_accepted && (checks & KEYWORD_BIT(keyword)) &&
+           c->regex_bytes <= JSON_SCHEMA_REGEX_BYTES_MAX;
+}
+
 bool compiler_read_keywords(struct compiler *c, struct rule *rule)
 {
     enum draft draft = rule->resource->draft;
@@ -333,7 +343,8 @@ bool compiler_read_keywords(struct compiler *c, struct rule *rule)
         if (keyword == KEYWORD_COUNT || !(KEYWORDS[keyword].drafts >> draft & 1) ||
             (only_link && keyword != KEYWORD_REF && keyword < KEYWORD_DEFINITIONS))
             continue;
-        if (!KEYWORDS[keyword].read(&(struct clause){c, rule, keyword, key + 1}))
+        if (!KEYWORDS[keyword].read(&(struct clause){c, rule, keyword, key + 1}) &&
+            !can_do_without(c, keyword))
             return false;
     }
     if (rule_has(rule, KEYWORD_PREFIX_ITEMS) && rule_has(rule, KEYWORD_ADDITIONAL_ITEMS))

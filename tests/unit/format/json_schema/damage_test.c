@@ -227,6 +227,24 @@ static void a_damaged_layout_is_corrupt_or_gives_some_text(void **state)
     buf_free(&payload);
 }
 
+static void an_accepted_schema_goes_without_checks_that_cannot_be_read(void **state)
+{
+    struct buf text = with_quotes("{'pattern':'(','required':true,'maxLength':1}");
+    struct schema_source source = {.text = buf_slice(&text)};
+    struct writer_schema *schema;
+    struct buf out = {0};
+    struct error err;
+    assert_refused(JSON->parse(&source, &schema, &err), &err, ERROR_INVALID, "#/pattern");
+    source.accepted = true;
+    assert_ok(JSON->parse(&source, &schema, &err), &err);
+    assert_ok(JSON->to_json(schema, &NO_PATH, SLICE_LITERAL("\"a\""), &out, &err), &err);
+    assert_refused(JSON->to_json(schema, &NO_PATH, SLICE_LITERAL("\"ab\""), &out, &err), &err,
+                   ERROR_INVALID, "the length 2");
+    JSON->free(schema);
+    buf_free(&out);
+    buf_free(&text);
+}
+
 /* Spells `thousandths / 1000` with the point anywhere, and an exponent to make up for that. */
 static struct numeral spell(char text[32], int thousandths, struct random *random)
 {
@@ -284,6 +302,7 @@ int main(void)
         cmocka_unit_test(a_damaged_schema_is_refused_or_works),
         cmocka_unit_test(a_damaged_payload_is_refused_or_replays),
         cmocka_unit_test(a_damaged_layout_is_corrupt_or_gives_some_text),
+        cmocka_unit_test(an_accepted_schema_goes_without_checks_that_cannot_be_read),
         cmocka_unit_test(numerals_agree_with_integers),
         cmocka_unit_test(uris_resolve_against_their_base),
     };
