@@ -1,5 +1,6 @@
 #include "cli/api.h"
 
+#include "base/text.h"
 #include "cli/print.h"
 #include "net/http_client.h"
 #include "topic/topic.h"
@@ -124,14 +125,29 @@ const char *api_setting(const json_t *description, const char *key)
     return api_text(json_object_get(json_object_get(description, "settings"), key), "value");
 }
 
-const char *api_column_type(const json_t *description, const char *name)
+/* A field whose name would clash has "__" and its id after it. */
+static bool is_renamed(const char *column, const char *field)
+{
+    size_t size = strlen(field);
+    return strncmp(column, field, size) == 0 && strncmp(column + size, "__", 2) == 0 &&
+           text_parse_integer(slice_of_text(column + size + 2), &(int64_t){0});
+}
+
+const char *api_column_type(const json_t *description, const char *field)
 {
     const json_t *columns = json_object_get(description, "columns");
+    const char *type = NULL;
     for (size_t i = 0; i < json_array_size(columns); i++) {
-        if (strcmp(api_text(json_array_get(columns, i), "name"), name) == 0)
-            return api_text(json_array_get(columns, i), "type");
+        const json_t *column = json_array_get(columns, i);
+        const char *name = api_text(column, "name");
+        if (strcmp(name, "kafka_partition") == 0)
+            break; /* the table's own columns follow */
+        if (strcmp(name, field) == 0)
+            return api_text(column, "type");
+        if (is_renamed(name, field))
+            type = api_text(column, "type");
     }
-    return NULL;
+    return type;
 }
 
 bool invocation_kafka_address(struct invocation *call, char **out, struct error *err)

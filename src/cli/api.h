@@ -31,5 +31,5 @@ int64_t api_number(const json_t *object, const char *key);
 /* A setting's value in a topic's description; "" if it is absent. */
 const char *api_setting(const json_t *description, const char *key);
 
-/* The type of a top-level column in a topic's description, such as "long"; or NULL. */
-const char *api_column_type(const json_t *description, const char *name);
+/* The type of the column of a value's field in a topic's description, such as "long"; or NULL. */
+const char *api_column_type(const json_t *description, const char *field);

@@ -235,3 +235,32 @@ void avro_rows_put(const struct column *column, size_t slot, struct buf *out)
         buf_put_zigzag(out, column->width == 4 ? column_int32(column, slot)
                                                : column_int64(column, slot));
 }
+
+static bool has_repeated_key(const struct column *map)
+{
+    struct map seen = {0};
+    struct buf key = {0};
+    for (size_t slot = 0; slot < map->length; slot++) {
+        for (size_t at = column_offset(map, slot); at < column_offset(map, slot + 1); at++) {
+            key.size = 0;
+            buf_put_varint(&key, slot);
+            avro_rows_put(&map->children[0], at, &key);
+            map_put(&seen, buf_slice(&key), &seen);
+        }
+    }
+    bool repeats = seen.count < map->children[0].length;
+    buf_free(&key);
+    map_free(&seen);
+    return repeats;
+}
+
+bool avro_rows_check(const struct column *column, struct error *err)
+{
+    bool ok = column->field->type != TYPE_MAP || !has_repeated_key(column) ||
+              FAIL(err, ERROR_UNSUPPORTED, "a map has a key twice, which Avro cannot hold");
+    for (size_t i = 0; ok && i < column->field->child_count; i++)
+        ok = avro_rows_check(&column->children[i], err);
+    if (!ok)
+        error_wrap(err, "\"%s\"", column->field->name);
+    return ok;
+}

@@ -7,6 +7,10 @@
  * type that Avro has nothing for. */
 MUST_USE bool avro_rows_schema(const struct field *root, struct buf *out, struct error *err);
 
+/* Fails, naming the place, for a value that Parquet allows and Avro does not: a map that has a key
+ * twice. */
+MUST_USE bool avro_rows_check(const struct column *column, struct error *err);
+
 /* Appends a slot of a finished column. */
 void avro_rows_put(const struct column *column, size_t slot, struct buf *out);
 

@@ -44,9 +44,8 @@ static bool check_declared_names(const struct schema *declared, const struct csv
 
 static bool table_field(const struct choice *choice, const char *name, struct field *out)
 {
-    /* Tarn's own columns are no file's: one of such a name gets another. */
     const char *type = api_column_type(choice->description, name);
-    if (type == NULL || strncmp(name, "kafka_", strlen("kafka_")) == 0)
+    if (type == NULL)
         return false;
     struct error nested;
     if (!field_parse_type(out, slice_of_text(type), &nested))

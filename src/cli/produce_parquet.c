@@ -159,7 +159,8 @@ static bool read_range(struct parquet_input *parquet, uint64_t first_row, struct
     column_truncate(range, 0);
     parquet->next_slot = 0;
     for (size_t i = 0; i < range->field->child_count; i++) {
-        if (!parquet_read(parquet->reader, &range->children[i], first_row, count, err))
+        if (!parquet_read(parquet->reader, &range->children[i], first_row, count, err) ||
+            !avro_rows_check(&range->children[i], err))
             return false;
     }
     for (size_t i = 0; i < count; i++)

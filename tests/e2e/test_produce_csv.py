@@ -224,6 +224,13 @@ def test_the_table_has_dates_and_a_second_file_keeps_to_its_types(shared, topic)
     assert column(rows, "_rescued") == [None] * 4 + ['{"day":"soon"}', None]
 
 
+def test_a_second_file_finds_the_columns_that_the_table_has_renamed(shared, topic):
+    header = "id,ID,kafka_offset,kafka_timestamp\n"
+    load(shared, topic, header + "1,x,y,2024-01-01\n")
+    assert load(shared, topic, header + "2,3,4,2024-01-02\n") == ""
+    assert list(printed(shared, topic)[1].values()) == [2, "3", "4", "2024-01-02"]
+
+
 def test_a_column_that_widens_on_the_last_row_of_a_large_pipe_loses_nothing(shared, topic):
     count = 30_000
     lines = [f"{n},{n},{'x' * 150}\n" for n in range(count)]

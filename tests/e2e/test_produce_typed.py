@@ -187,10 +187,20 @@ def test_nanoseconds_are_never_rounded(shared, topic, int96):
     assert column(scan(shared, f"default.{topic}"), "at") == [*nanos, 0]
 
 
+def test_a_v3_table_gets_timestamps_in_nanoseconds(shared, topic):
+    shared.create_topic(topic, settings={"tarn.table.iceberg.version": 3})
+    for nanos in (2000, 1):
+        table = pa.table({"at": pa.array([nanos], pa.timestamp("ns", "UTC"))})
+        assert shared.run("produce", topic, stdin=parquet(table)).stderr == b""
+    assert shared.report("topic", "describe", topic)["columns"][0]["type"] == "timestamptz_ns"
+    assert printed(shared, topic)[1] == {"at": "1970-01-01T00:00:00.000000001Z"}
+
+
 @pytest.mark.parametrize(
     ("values", "words"),
     [
         (pa.array([1], pa.time64("ns")), "has nanoseconds, which a time cannot hold"),
+        (pa.array([[("a", 1), ("a", 2)]], pa.map_(pa.string(), pa.int8())), "a key twice"),
         (pa.array([1], pa.decimal256(40, 0)), "more than 38 digits"),
     ],
 )

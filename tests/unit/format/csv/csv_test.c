@@ -9,7 +9,7 @@ static void test_the_delimiter_and_the_header_are_found(void **state)
 {
     static const struct {
         const char *text;
-        char delimiter;
+        uint8_t delimiter;
         uint64_t first_line;
     } cases[] = {
         {"a,b\n1,2\n", ',', 1},
