@@ -121,10 +121,8 @@ bool table_check_schemas(struct table *table, bool of_key, const struct schema_s
         ok = try_schema(&typing, &value,
                         writer_new(&signature, id, &sources[count - left], &message), err);
     }
-    if (!ok) {
+    if (!ok)
         err->code = ERROR_CONFLICT;
-        error_wrap(err, "the table of topic %s cannot take it", table->topic_name);
-    }
     schema_free(value);
     typing_free(&typing);
     version_release(version);

@@ -286,6 +286,7 @@ def test_a_type_that_the_column_cannot_take_is_refused_at_registration(server, a
     assert status == 409
     assert 'field "n"' in reply["message"]
     assert "its column is of type long" in reply["message"]
+    assert reply["message"].count("cannot take it") == 1
 
 
 def proto_prefix(server, fields, subject="t-value"):
