@@ -125,3 +125,9 @@ def test_comparing_is_bounded(avro):
     chain = avro("t299", links)
     (sentence,) = chain.compare(chain)
     assert "too large to compare" in sentence
+
+
+def test_resolving_a_chain_of_references_is_bounded(avro):
+    links = [record("t0"), *(record(f"t{n}", a=f"t{n - 1}") for n in range(1, 5000))]
+    assert avro("t9", links).print("resolved").count('"record"') == 10
+    assert avro("t4999", links).print("resolved").count('"record"') == 256

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from harness import TOOLS
 
-FORMS = ["canonical", "normalized", "serialized"]
+FORMS = ["canonical", "normalized", "serialized", "resolved"]
 
 # The column that the driver adds to empty structs, and to all of an evolved table's.
 EXTRA = "_extra"

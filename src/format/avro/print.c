@@ -11,7 +11,8 @@
 struct printer {
     struct buf *out;
     bool normalized;
-    bool resolved;      /* types that references define are spelled out too */
+    bool resolved; /* types that references define are spelled out too */
+    size_t depth;
     struct map printed; /* the named types, by address */
 };
 
@@ -263,8 +264,9 @@ static bool put_name(struct printer *printer, const struct avro_type *type, cons
             put_word(printer, type->name);
         return bare;
     }
-    if ((!type->imported || printer->resolved) &&
-        map_get(&printer->printed, MAP_KEY(type)) == NULL) {
+    /* References can chain types far deeper than one text may nest them. */
+    bool inlines = printer->resolved && printer->depth <= AVRO_TYPE_DEPTH_MAX;
+    if ((!type->imported || inlines) && map_get(&printer->printed, MAP_KEY(type)) == NULL) {
         map_put(&printer->printed, MAP_KEY(type), printer);
         return false;
     }
@@ -276,7 +278,7 @@ static bool put_name(struct printer *printer, const struct avro_type *type, cons
     return true;
 }
 
-static void put_type(struct printer *printer, const struct avro_type *type, const char *space)
+static void put_kind(struct printer *printer, const struct avro_type *type, const char *space)
 {
     if (type->kind == AVRO_UNION) {
         put_members(printer, type, space);
@@ -296,6 +298,13 @@ static void put_type(struct printer *printer, const struct avro_type *type, cons
     if (avro_is_named(type))
         put_aliases(printer, type->json, type);
     buf_put_byte(printer->out, '}');
+}
+
+static void put_type(struct printer *printer, const struct avro_type *type, const char *space)
+{
+    printer->depth++;
+    put_kind(printer, type, space);
+    printer->depth--;
 }
 
 void avro_print(const struct writer_schema *schema, enum schema_form form, struct buf *out)
