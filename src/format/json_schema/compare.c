@@ -53,7 +53,7 @@ static bool find_partner(struct pairing *p, size_t written)
     if (++c->depth > JSON_COMPARE_DEPTH_MAX)
         c->steps = -1;
     /* Free branches go first, from the same position on: most have not moved. */
-    for (size_t i = 0; i < 2 * count && !found && comparison_charge(c, 1); i++) {
+    for (size_t i = 0; count > 0 && i < 2 * count && !found && comparison_charge(c, 1); i++) {
         size_t read = (written + i) % count;
         if ((p->partners[read] == UNMATCHED) != (i < count) || p->visits[read] == p->round ||
             !comparison_try(c, branch, form_branch(&c->forms, p->reader, read)))
