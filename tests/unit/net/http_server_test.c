@@ -217,7 +217,8 @@ static bool call(struct site *site, const char *method, const char *path, struct
     char address[ADDRESS_TEXT_BYTES];
     address_format(&site->address, address);
     const char *url = arena_format(&site->arena, "http://%s%s", address, path);
-    return http_client_call(&(struct http_call){method, url, json, TIMEOUT_MS}, reply, err);
+    return http_client_call(&(struct http_call){method, url, json, .timeout_ms = TIMEOUT_MS}, reply,
+                            err);
 }
 
 static void check_post(struct site *site, const char *path, struct slice json, int status,
@@ -490,7 +491,7 @@ static void *download(void *url)
     for (bool served = true; served;) {
         struct http_reply reply;
         struct error err;
-        served = http_client_call(&(struct http_call){"GET", url, SLICE_NULL, TIMEOUT_MS}, &reply,
+        served = http_client_call(&(struct http_call){"GET", url, .timeout_ms = TIMEOUT_MS}, &reply,
                                   &err) &&
                  reply.status == 200;
         ASSERT(!served || reply.body.size == 600000);
@@ -531,7 +532,7 @@ static void the_client_names_what_went_wrong(void **state)
     struct site *site = *state;
     struct http_reply reply;
     struct error err;
-    struct http_call bad = {"GET", "no url", SLICE_NULL, TIMEOUT_MS};
+    struct http_call bad = {"GET", "no url", .timeout_ms = TIMEOUT_MS};
     assert_refused(http_client_call(&bad, &reply, &err), &err, ERROR_INVALID, "not a URL");
 
     site->fail_from = 1;
