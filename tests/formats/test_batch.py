@@ -102,8 +102,15 @@ def test_other_framings_give_the_same_records(tmp_path, rng, framing):
     assert "malformed" in cut_short
 
 
-def test_old_and_transactional_batches_are_refused_by_name(tmp_path, rng):
-    data = build(random_records(rng, 1), transactional=True)
+def test_a_transactional_batch_is_taken_like_any_other(tmp_path, rng):
+    records = random_records(rng, 3)
+    recoded, refusals = recode(tmp_path, build(records, transactional=True))
+    assert refusals == []
+    assert recoded[61:] == recode(tmp_path, build(records))[0][61:] != b""
+
+
+def test_old_batches_are_refused_by_name(tmp_path):
+    data = b""
     for magic in (0, 1):
         builder = LegacyRecordBatchBuilder(magic, 0, 2**20)
         builder.append(0, timestamp=1, key=None, value=b"x" * 100)
@@ -111,7 +118,6 @@ def test_old_and_transactional_batches_are_refused_by_name(tmp_path, rng):
     assert recode(tmp_path, data) == (
         b"",
         [
-            "transactional batches are not supported",
             "message format version 0 is not supported",
             "message format version 1 is not supported",
         ],
