@@ -2,6 +2,7 @@
 
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow.compute
 import pytest
@@ -51,7 +52,7 @@ def numbers_of(scanned, who):
 
 
 def test_a_thousand_rounds_of_produce_then_scan_miss_and_double_nothing(server, rng):
-    server.create_topic("rounds", partitions=3, settings={"tarn.table.commit.ms": 3000})
+    server.create_topic("rounds", partitions=3)
     producer = Producer(client_config(server, linger_ms=0))
     catalog = engines.iceberg_catalog(server.url)
     duck = engines.duckdb_connect(server.url)
@@ -60,8 +61,13 @@ def test_a_thousand_rounds_of_produce_then_scan_miss_and_double_nothing(server, 
         lambda: engines.duckdb_query(duck, "SELECT who, n FROM tarn.default.rounds"),
     ]
     sent = 0
-    with BackgroundProducer(server, "rounds") as other:
+    flushes = []
+    with BackgroundProducer(server, "rounds") as other, ThreadPoolExecutor(1) as background:
         for turn in range(1000):
+            # By the round and not by the clock: on a slow machine each further file would slow the
+            # scans, which would bring further files.
+            if turn % 40 == 20:
+                flushes.append(background.submit(server.flush, "rounds"))
             events = [{"who": "main", "n": sent + i} for i in range(rng.randint(1, 4))]
             send(producer, "rounds", [json.dumps(event).encode() for event in events])
             sent += len(events)
@@ -71,6 +77,7 @@ def test_a_thousand_rounds_of_produce_then_scan_miss_and_double_nothing(server, 
             others = numbers_of(scanned, "other")
             assert others == list(range(max(len(others), others_before))), f"round {turn}"
     producer.close()
+    assert [flush.exception() for flush in flushes] == [None] * 25
     assert len(catalog.load_table("coldset.rounds").snapshots()) > 1, "nothing was tiered meanwhile"
 
 
