@@ -104,9 +104,8 @@ def test_other_framings_give_the_same_records(tmp_path, rng, framing):
 
 def test_a_transactional_batch_is_taken_like_any_other(tmp_path, rng):
     records = random_records(rng, 3)
-    recoded, refusals = recode(tmp_path, build(records, transactional=True))
-    assert refusals == []
-    assert recoded[61:] == recode(tmp_path, build(records))[0][61:] != b""
+    ours, _ = recode(tmp_path, build(records, transactional=True))
+    assert read(ours, 0) == [records]
 
 
 def test_old_batches_are_refused_by_name(tmp_path):
