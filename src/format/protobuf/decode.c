@@ -18,13 +18,11 @@
 static bool decode_message(struct proto_codec *codec, const struct plan *plan, struct slice message,
                            size_t slot);
 
-static ALWAYS_INLINE const uint8_t *read_varint(struct proto_codec *codec, const uint8_t *at,
+/* For values, whose sizes cannot be predicted: no branch depends on one of up to 8 bytes. */
+static ALWAYS_INLINE const uint8_t *read_number(struct proto_codec *codec, const uint8_t *at,
                                                 uint64_t *out)
 {
-    if (LIKELY(*at < 0x80)) {
-        *out = *at;
-        return at + 1;
-    }
+    const uint8_t *start = at;
     uint64_t word = load_le64(at);
     uint64_t stops = ~word & HIGH_BITS;
     word &= (stops ^ (stops - 1)) & ~HIGH_BITS;
@@ -42,9 +40,20 @@ static ALWAYS_INLINE const uint8_t *read_varint(struct proto_codec *codec, const
         codec->malformed |= at[9] >= 0x80;
         at += 10;
     }
-    if (UNLIKELY(at[-1] == 0))
+    if (UNLIKELY((at[-1] == 0) & (at - start > 1)))
         codec->exact = false;
     return at;
+}
+
+/* For tags and sizes, which mostly take one byte. */
+static ALWAYS_INLINE const uint8_t *read_varint(struct proto_codec *codec, const uint8_t *at,
+                                                uint64_t *out)
+{
+    if (LIKELY(*at < 0x80)) {
+        *out = *at;
+        return at + 1;
+    }
+    return read_number(codec, at, out);
 }
 
 static ALWAYS_INLINE const uint8_t *read_sized(struct proto_codec *codec, const uint8_t *at,
@@ -106,7 +115,8 @@ static void append_constant(struct proto_codec *codec, const struct step *step, 
  * False if text is not UTF-8. */
 static ALWAYS_INLINE bool append_bytes(struct column *column, struct slice bytes, bool is_text)
 {
-    static const uint64_t MASKS[2 * PIECE_BYTES / 8] = {HIGH_BITS, HIGH_BITS, HIGH_BITS, HIGH_BITS};
+    _Alignas(64) static const uint64_t MASKS[2 * PIECE_BYTES / 8] = {HIGH_BITS, HIGH_BITS,
+                                                                     HIGH_BITS, HIGH_BITS};
     uint8_t *to = buf_extend(&column->values, bytes.size);
     uint64_t seen = 0;
     for (size_t done = 0;; done += PIECE_BYTES) {
@@ -224,29 +234,29 @@ static ALWAYS_INLINE const uint8_t *decode_value(struct proto_codec *codec, cons
         append_int(column, (int32_t)(*bits = load_le32(at)));
         return at + 4;
     case PROTO_INT64:
-        at = read_varint(codec, at, bits);
+        at = read_number(codec, at, bits);
         column_append_int64(column, (int64_t)*bits);
         return at;
     case PROTO_SINT64:
-        at = read_varint(codec, at, bits);
+        at = read_number(codec, at, bits);
         column_append_int64(column, zigzag_decode(*bits));
         return at;
     case PROTO_UINT64:
-        at = read_varint(codec, at, bits);
+        at = read_number(codec, at, bits);
         append_decimal(column, *bits);
         return at;
     case PROTO_INT32:
-        at = read_varint(codec, at, bits);
+        at = read_number(codec, at, bits);
         codec->exact &= *bits == proto_scalar_normal(PROTO_INT32, *bits);
         append_int(column, (int32_t)*bits);
         return at;
     case PROTO_SINT32:
-        at = read_varint(codec, at, bits);
+        at = read_number(codec, at, bits);
         codec->exact &= *bits <= UINT32_MAX;
         append_int(column, (int32_t)zigzag_decode((uint32_t)*bits));
         return at;
     case PROTO_UINT32:
-        at = read_varint(codec, at, bits);
+        at = read_number(codec, at, bits);
         codec->exact &= *bits <= UINT32_MAX;
         column_append_int64(column, (uint32_t)*bits);
         return at;
@@ -390,14 +400,23 @@ static bool decode_message(struct proto_codec *codec, const struct plan *plan, s
     const uint8_t *at = message.data;
     const uint8_t *end = at + message.size;
     const struct step *previous = plan->steps;
+    const struct step *expected = plan->steps;
+    const struct step *steps_end = plan->steps + plan->count;
     uint64_t oneofs = 0;
     size_t always_count = 0;
     bool unusual = false;
     while (at < end) {
         const uint8_t *record = at;
+        /* Guessing the field lets the processor go on before the tag has been read. */
+        const struct step *step = expected;
         uint64_t tag;
-        at = read_varint(codec, at, &tag);
-        const struct step *step = plan_find(plan, tag);
+        if (LIKELY(step < steps_end && (load_le32(at) & step->guess_mask) == step->guess)) {
+            tag = step->tag;
+            at += step->guess_size;
+        } else {
+            at = read_varint(codec, at, &tag);
+            step = plan_find(plan, tag);
+        }
         if (UNLIKELY(step == NULL)) {
             struct wire_record unknown;
             unusual = true;
@@ -413,6 +432,7 @@ static bool decode_message(struct proto_codec *codec, const struct plan *plan, s
         always_count += step->always;
         unusual |= step < previous;
         previous = step;
+        expected = step + 1;
         if (LIKELY(step->shape == SHAPE_SINGLE)) {
             uint64_t bits;
             at = decode_value(codec, plan, step, record, at, end, &bits);

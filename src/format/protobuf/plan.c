@@ -171,6 +171,14 @@ static struct slice zero_of(const struct proto_field *field, enum type type)
     return slice_of(ZEROS, WIDTHS[type]);
 }
 
+static void set_guess(struct step *step)
+{
+    step->guess_size = (uint8_t)varint_size(step->tag);
+    step->guess =
+        step->guess_size == 2 ? (step->tag & 0x7f) | 0x80 | step->tag >> 7 << 8 : step->tag;
+    step->guess_mask = step->guess_size > 2 ? 0 : (1U << 8 * step->guess_size) - 1;
+}
+
 /* `node` is the message's own, which for a wrapper is the column of its value. */
 static void plan_field(struct planning *p, const struct proto_field *field, struct outline *node)
 {
@@ -185,6 +193,7 @@ static void plan_field(struct planning *p, const struct proto_field *field, stru
         .always = proto_is_always(field) || field->owner->map_entry,
         .oneof_bit = field->oneof ? (uint64_t)1 << field->oneof->index % 64 : 0,
     };
+    set_guess(step);
     if (node->type != TYPE_STRUCT) {
         step->own.node = node->type == TYPE_MAP ? add_value(p, step, node, NULL) : node;
         step->value = step->own;
@@ -220,6 +229,7 @@ static void index_steps(struct arena *arena, struct plan *plan)
 static struct plan *plan_message(struct arena *arena, const struct planning *outer,
                                  const struct proto_message *message, struct outline *node)
 {
+    ASSERT(message != NULL);
     struct plan *plan = arena_alloc(arena, 1, sizeof *plan);
     plan->message = message;
     plan->depth = outer ? outer->plan->depth + 1 : 0;

@@ -44,6 +44,9 @@ union target {
 struct step {
     uint32_t tag;        /* of one value */
     uint32_t packed_tag; /* the same if it cannot be packed */
+    uint32_t guess;      /* the tag's bytes, under the mask; none match if it has over two */
+    uint32_t guess_mask;
+    uint8_t guess_size;
     uint8_t action;
     uint8_t shape;
     bool implicit;
